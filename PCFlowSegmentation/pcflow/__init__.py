@@ -1,0 +1,54 @@
+"""Blood flow from phase-contrast MRI.
+
+Arrays are (frame, row, column). Points are (x, y) = (column, row), from 0, at pixel centres.
+Patient space is DICOM's LPS.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pcflow._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from pcflow.measurement import Flow as Flow
+    from pcflow.measurement import measure as measure
+    from pcflow.pipeline import Result as Result
+    from pcflow.pipeline import analyze as analyze
+    from pcflow.segmentation import segment as segment
+    from pcflow.values import Box as Box
+    from pcflow.values import Contours as Contours
+    from pcflow.values import Identity as Identity
+    from pcflow.values import Outline as Outline
+    from pcflow.values import PCFlowError as PCFlowError
+    from pcflow.values import Placement as Placement
+    from pcflow.values import Point as Point
+    from pcflow.values import QualityWarning as QualityWarning
+    from pcflow.values import Scan as Scan
+
+# Each name loads its subpackage on first use, which keeps `import pcflow` and `--help` quick.
+_HOMES = {
+    "Box": "values",
+    "Contours": "values",
+    "Flow": "measurement",
+    "Identity": "values",
+    "Outline": "values",
+    "PCFlowError": "values",
+    "Placement": "values",
+    "Point": "values",
+    "QualityWarning": "values",
+    "Result": "pipeline",
+    "Scan": "values",
+    "analyze": "pipeline",
+    "measure": "measurement",
+    "segment": "segmentation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pcflow' has no attribute {name!r}")
+    return getattr(import_module(f"pcflow.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, "__version__"]

@@ -1,0 +1,29 @@
+"""The frozen, validated values that stages exchange, and the geometry that they share."""
+
+from pcflow.values.arrays import BoolArray, FloatArray, IntArray
+from pcflow.values.contours import Contours
+from pcflow.values.coverage import Coverage, pixel_coverage
+from pcflow.values.errors import PCFlowError
+from pcflow.values.placement import Placement
+from pcflow.values.quality import QualityWarning, WarningCode
+from pcflow.values.scan import Identity, Scan
+from pcflow.values.seeds import Box, Outline, Point, Seed
+
+__all__ = [
+    "BoolArray",
+    "Box",
+    "Contours",
+    "Coverage",
+    "FloatArray",
+    "Identity",
+    "IntArray",
+    "Outline",
+    "PCFlowError",
+    "Placement",
+    "Point",
+    "QualityWarning",
+    "Scan",
+    "Seed",
+    "WarningCode",
+    "pixel_coverage",
+]

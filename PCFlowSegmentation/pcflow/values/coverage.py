@@ -1,0 +1,89 @@
+"""The exact share of each pixel that a polygon covers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcflow.values.arrays import FloatArray, IntArray
+from pcflow.values.polygons import signed_area
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """(frame, row, column) shares from 0 to 1, in the window of the image that holds them."""
+
+    shares: FloatArray
+    rows: slice
+    columns: slice
+    image_shape: tuple[int, int]
+
+    def crop(self, images: FloatArray) -> FloatArray:
+        """The same window of (frame, row, column, ...) images."""
+        return images[:, self.rows, self.columns]
+
+    def sum(self, images: FloatArray) -> FloatArray:
+        """Each frame's sum of `images`, every pixel weighted by its share."""
+        total: FloatArray = np.einsum("frc,frc->f", self.shares, self.crop(images))
+        return total
+
+    def full(self) -> FloatArray:
+        """The shares on the whole image."""
+        shares = np.zeros((len(self.shares), *self.image_shape))
+        shares[:, self.rows, self.columns] = self.shares
+        return shares
+
+
+def pixel_coverage(polygons: FloatArray, image_shape: tuple[int, int], margin: int = 0) -> Coverage:
+    """Cover an image with (frame, node, 2) simple polygons; what lies outside it is dropped.
+
+    By Green's theorem: cut the edges at pixel borders, let each piece add the area to its right
+    within its row, and the signed pieces cancel outside the polygon. `margin` widens the window
+    by that many pixels.
+    """
+    corners = polygons + 0.5  # pixel (0, 0) now spans 0..1
+    size = image_shape[::-1]
+    low = np.clip(np.floor(corners.min(axis=(0, 1))) - margin, 0, size).astype(int)
+    high = np.clip(np.ceil(corners.max(axis=(0, 1))) + margin, 0, size).astype(int)
+    width, height = high - low
+    frame_count, node_count = polygons.shape[:2]
+
+    starts = (corners - low).reshape(-1, 2)
+    ends = np.roll(corners - low, -1, axis=1).reshape(-1, 2)
+    edge, first, last = _cut_at_pixel_borders(starts, ends, high - low)
+    first, last = (np.clip(point, 0, high - low) for point in (first, last))
+
+    frame = edge // node_count
+    middle = (first + last) / 2
+    column, row = middle.astype(int).T
+    rise = (first[:, 1] - last[:, 1]) * np.sign(signed_area(polygons))[frame]
+    spill = rise * (middle[:, 0] - column)
+    cell = (frame * (height + 1) + row) * (width + 2) + column
+    steps = np.bincount(
+        np.concatenate([cell, cell + 1]),
+        np.concatenate([rise - spill, spill]),
+        minlength=frame_count * (height + 1) * (width + 2),
+    ).reshape(frame_count, height + 1, width + 2)
+    shares = np.cumsum(steps[:, :height, :width], axis=-1).round(12).clip(0, 1)
+    return Coverage(shares, slice(low[1], high[1]), slice(low[0], high[0]), image_shape)
+
+
+def _cut_at_pixel_borders(
+    starts: FloatArray, ends: FloatArray, size: IntArray
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """Pieces that each stay in one pixel: the edge each came from, its start and its end."""
+    edges = np.arange(len(starts))
+    owners, positions = [edges, edges], [np.zeros(len(edges)), np.ones(len(edges))]
+    for start, end, limit in zip(starts.T, ends.T, size, strict=True):
+        first_border = np.clip(np.floor(np.minimum(start, end)) + 1, 0, limit + 1)
+        last_border = np.clip(np.ceil(np.maximum(start, end)) - 1, -1, limit)
+        counts = np.maximum(last_border - first_border + 1, 0).astype(int)
+        owner = np.repeat(edges, counts)
+        border = first_border[owner] + np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+        owners.append(owner)
+        positions.append((border - start[owner]) / (end - start)[owner])
+    owner, position = np.concatenate(owners), np.concatenate(positions)
+    order = np.argsort(2 * owner + position)
+    owner, position = owner[order], position[order]
+    cuts = starts[owner] + position[:, None] * (ends - starts)[owner]
+    same_edge = owner[:-1] == owner[1:]
+    return owner[:-1][same_edge], cuts[:-1][same_edge], cuts[1:][same_edge]

@@ -1,0 +1,17 @@
+"""The error that users see."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class PCFlowError(Exception):
+    """Base of every error that a user can cause. Its message names the cause and the remedy."""
+
+
+def choose(table: Mapping[str, T], name: str, what: str) -> T:
+    """Look `name` up in `table`; the error lists the valid names."""
+    if name not in table:
+        raise PCFlowError(f"Unknown {what} {name!r}. Choose one of: {', '.join(table)}.")
+    return table[name]

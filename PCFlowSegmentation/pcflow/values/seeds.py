@@ -1,0 +1,81 @@
+"""How a user points at a vessel. All in pixels; without `frame`, the data choose one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcflow.values import polygons
+from pcflow.values.arrays import FloatArray, finite_number, frame_index, frozen_array
+from pcflow.values.contours import check_polygons
+from pcflow.values.errors import PCFlowError
+
+
+def _store_numbers(seed: "Seed", *names: str) -> None:
+    for name in names:
+        object.__setattr__(seed, name, finite_number(getattr(seed, name), f"The seed's {name}"))
+    if seed.frame is not None:
+        object.__setattr__(seed, "frame", frame_index(seed.frame))
+
+
+@dataclass(frozen=True)
+class Point:
+    """One click inside the vessel."""
+
+    x: float
+    y: float
+    frame: int | None = None
+
+    def __post_init__(self) -> None:
+        _store_numbers(self, "x", "y")
+
+    @property
+    def centre(self) -> FloatArray:
+        return np.array([self.x, self.y])
+
+
+@dataclass(frozen=True)
+class Box:
+    """Two opposite corners of a box round the vessel, in either order."""
+
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    frame: int | None = None
+
+    def __post_init__(self) -> None:
+        _store_numbers(self, "x0", "y0", "x1", "y1")
+        if np.any(self.size < 1):
+            raise PCFlowError("The box is under one pixel across. Draw it round the vessel.")
+
+    @property
+    def centre(self) -> FloatArray:
+        return np.array([self.x0 + self.x1, self.y0 + self.y1]) / 2
+
+    @property
+    def size(self) -> FloatArray:
+        """(width, height)."""
+        return np.array([abs(self.x1 - self.x0), abs(self.y1 - self.y0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A closed line along the vessel's wall, as (node, 2) points."""
+
+    points: FloatArray
+    frame: int | None = None
+
+    def __post_init__(self) -> None:
+        points = frozen_array(self.points, "The outline", np.float64)
+        if points.ndim != 2 or points.shape[1] != 2:
+            raise PCFlowError(f"An outline must be a (node, 2) array, not {points.shape}.")
+        check_polygons(points[None], "The outline")
+        object.__setattr__(self, "points", points)
+        _store_numbers(self)
+
+    @property
+    def centre(self) -> FloatArray:
+        return polygons.centroid(self.points)
+
+
+Seed = Point | Box | Outline

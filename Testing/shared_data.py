@@ -1,0 +1,31 @@
+"""Public data that is read in place. docs/validation.md names the sources."""
+
+import os
+from pathlib import Path
+
+VARIABLE = "PCFLOW_TEST_DATA"
+REAL_CINE_CLICKS = {"AAo": (96, 47), "DAo": (112, 85), "SVC": (87, 57)}
+
+
+def data_folder():
+    """The folder that the variable names, or None if it is unset."""
+    return Path(os.environ[VARIABLE]) if os.environ.get(VARIABLE) else None
+
+
+def real_cine():
+    """The real chest cine as a Scan; its source gives no spacing or timing, so those are assumed."""
+    import numpy as np
+
+    import pcflow
+
+    if data_folder() is None:
+        raise SystemExit(f"This needs the public data: set {VARIABLE} to its folder.")
+    arrays = np.load(data_folder() / "aorta-cine" / "arrays.npz")
+    return pcflow.Scan(
+        magnitude=arrays["magnitude"],
+        velocity=arrays["velocity_cm_s"],
+        spacing_mm=(1.6, 1.6),
+        times_ms=np.arange(30) * 30.0,
+        rr_ms=900,
+        venc_cm_s=150,
+    )
