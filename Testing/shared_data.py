@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
+import pcflow
+
 VARIABLE = "PCFLOW_TEST_DATA"
 REAL_CINE_CLICKS = {"AAo": (96, 47), "DAo": (112, 85), "SVC": (87, 57)}
 
@@ -13,11 +17,7 @@ def data_folder():
 
 
 def real_cine():
-    """The real chest cine as a Scan; its source gives no spacing or timing, so those are assumed."""
-    import numpy as np
-
-    import pcflow
-
+    """The real chest cine. Its source gives no spacing or timing, so those are assumed."""
     if data_folder() is None:
         raise SystemExit(f"This needs the public data: set {VARIABLE} to its folder.")
     arrays = np.load(data_folder() / "aorta-cine" / "arrays.npz")

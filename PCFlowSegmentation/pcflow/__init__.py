@@ -10,10 +10,14 @@ from typing import TYPE_CHECKING, Any
 from pcflow._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pcflow.filtering import filter_velocity as filter_velocity
     from pcflow.measurement import Flow as Flow
     from pcflow.measurement import measure as measure
     from pcflow.pipeline import Result as Result
     from pcflow.pipeline import analyze as analyze
+    from pcflow.reading import find as find
+    from pcflow.reading import load as load
+    from pcflow.segmentation import ShapeModel as ShapeModel
     from pcflow.segmentation import segment as segment
     from pcflow.values import Box as Box
     from pcflow.values import Contours as Contours
@@ -38,7 +42,11 @@ _HOMES = {
     "QualityWarning": "values",
     "Result": "pipeline",
     "Scan": "values",
+    "ShapeModel": "segmentation",
     "analyze": "pipeline",
+    "filter_velocity": "filtering",
+    "find": "reading",
+    "load": "reading",
     "measure": "measurement",
     "segment": "segmentation",
 }

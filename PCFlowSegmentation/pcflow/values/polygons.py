@@ -76,14 +76,16 @@ def to_polar(polygons: FloatArray, centres: ArrayLike, count: int) -> FloatArray
 
 def contains(polygons: FloatArray, point: ArrayLike) -> BoolArray:
     """Whether each polygon encloses `point`, (2,) or (..., 2)."""
-    return np.abs(_turns(polygons, point).sum(axis=-1)) > np.pi
+    inside: BoolArray = np.abs(_turns(polygons, point).sum(axis=-1)) > np.pi
+    return inside
 
 
 def _turns(polygons: FloatArray, point: ArrayLike) -> FloatArray:
     """The angle that each edge subtends at `point`."""
     spokes = polygons - np.asarray(point)[..., None, :]
     following = _next_nodes(spokes)
-    return np.arctan2(_cross(spokes, following), (spokes * following).sum(axis=-1))
+    turns: FloatArray = np.arctan2(_cross(spokes, following), (spokes * following).sum(axis=-1))
+    return turns
 
 
 def crosses_itself(polygons: FloatArray) -> BoolArray:

@@ -50,7 +50,7 @@ class Box:
 
     @property
     def centre(self) -> FloatArray:
-        return np.array([self.x0 + self.x1, self.y0 + self.y1]) / 2
+        return np.array([(self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2])
 
     @property
     def size(self) -> FloatArray:

@@ -1,0 +1,160 @@
+"""Offset, segmentation, unwrapping, measurement: in that order, always from the raw velocity."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+
+from pcflow.correction import Offset, fit_offset, phantom_offset, subtract_offset, unwrap
+from pcflow.measurement import measure
+from pcflow.measurement.checks import check_scan, check_vessel
+from pcflow.pipeline.results import Result, Settings, Vessel
+from pcflow.segmentation import DEFAULT_METHOD, ShapeModel, find_vessels, segment
+from pcflow.values import Contours, PCFlowError, QualityWarning, Scan, Seed
+
+
+class Analysis:
+    """One scan under one set of settings, for adding and editing vessels one at a time.
+
+    The offset is fitted once, here, since it does not depend on the vessels. `scan` stays as
+    given, and `corrected` is that scan less the offset.
+    """
+
+    def __init__(self, scan: Scan, settings: Settings | None = None) -> None:
+        self.scan = scan
+        self.settings = settings or Settings()
+        self.offset = _estimate_offset(scan, self.settings)
+        self.corrected = scan if self.offset is None else subtract_offset(scan, self.offset)
+
+    def find_vessels(self) -> dict[str, Contours]:
+        """The vessels that cross the plane, under their usual names or neutral ones."""
+        settings = self.settings
+        return find_vessels(
+            self.corrected, method=settings.method, shape_model=settings.shape_model
+        )
+
+    def segment(self, seed: Seed, keep: Contours | None = None) -> Contours:
+        """Contours from a seed, with the edited frames of `keep` held fixed."""
+        settings = self.settings
+        return segment(
+            self.corrected,
+            seed,
+            method=settings.method,
+            shape_model=settings.shape_model,
+            keep=keep,
+        )
+
+    def measure(self, name: str, contours: Contours, *, flip: bool = False) -> Vessel:
+        """Unwrap, measure and check one vessel."""
+        scan, unwrapped_pixels = self.corrected, 0
+        warnings: list[QualityWarning] = []
+        if self.settings.unwrap:
+            unwrapping = unwrap(scan, contours)
+            scan, unwrapped_pixels = unwrapping.scan, unwrapping.changed_pixels
+            warnings += unwrapping.warnings
+        flow = measure(scan, contours, name=name, flip=flip)
+        warnings += check_vessel(scan, name, contours, flow)
+
+        offset_cm_s = 0.0
+        if self.offset is not None:
+            offset_cm_s = self.offset.at_vessel(self.scan, contours)
+            warnings += self.offset.check_vessel(self.scan, contours)
+        raw_flow = measure(self.scan, contours)
+        return Vessel(
+            name=name,
+            contours=contours,
+            flow=flow,
+            flipped=flip,
+            offset_cm_s=offset_cm_s,
+            unwrapped_pixels=unwrapped_pixels,
+            uncorrected_net_ml=raw_flow.net_ml * raw_flow.forward_sign * flow.forward_sign,
+            warnings=tuple(replace(warning, vessel=name) for warning in warnings),
+        )
+
+    def result(self, vessels: Iterable[Vessel]) -> Result:
+        """Gather measured vessels with the warnings about the scan itself."""
+        by_name = {vessel.name: vessel for vessel in vessels}
+        warnings = [*self.scan.warnings, *check_scan(self.scan)]
+        if self.offset is not None:
+            warnings += self.offset.warnings
+        for vessel in by_name.values():
+            warnings += vessel.warnings
+        return Result(
+            scan=self.scan,
+            settings=self.settings,
+            offset=self.offset,
+            vessels=by_name,
+            warnings=tuple(warnings),
+        )
+
+
+def _estimate_offset(scan: Scan, settings: Settings) -> Offset | None:
+    if not settings.correct_offset:
+        return None
+    if settings.phantom is not None:
+        return phantom_offset(scan, settings.phantom)
+    return fit_offset(scan, order=settings.offset_order)
+
+
+def analyze(
+    scan: Scan,
+    seeds: Mapping[str, Seed | Contours] | None = None,
+    *,
+    method: str = DEFAULT_METHOD,
+    shape_model: ShapeModel | None = None,
+    correct_offset: bool = True,
+    offset_order: int = 1,
+    phantom: Scan | None = None,
+    unwrap: bool = True,
+    flip: Collection[str] = (),
+    keep: Mapping[str, Contours] | None = None,
+) -> Result:
+    """Correct, segment and measure a scan.
+
+    Parameters
+    ----------
+    seeds
+        By vessel name, a seed to segment from or finished contours to measure as they are.
+        Without it, the vessels are found and named.
+    method, shape_model, correct_offset, offset_order, phantom, unwrap
+        See `Settings`.
+    flip
+        Names of the vessels whose forward direction is reversed.
+    keep
+        By vessel name, contours whose edited frames stay fixed when that vessel is segmented.
+    """
+    settings = Settings(
+        method=method,
+        shape_model=shape_model,
+        correct_offset=correct_offset,
+        offset_order=offset_order,
+        phantom=phantom,
+        unwrap=unwrap,
+    )
+    analysis = Analysis(scan, settings)
+    if seeds is None:
+        seeds = analysis.find_vessels()
+    flip = [flip] if isinstance(flip, str) else flip
+    keep = keep or {}
+    _check_names(seeds, [*flip, *keep])
+
+    vessels = []
+    for name, seed in seeds.items():
+        try:
+            contours = (
+                seed if isinstance(seed, Contours) else analysis.segment(seed, keep.get(name))
+            )
+            vessels.append(analysis.measure(name, contours, flip=name in flip))
+        except PCFlowError as error:
+            raise PCFlowError(f"{name}: {error}") from error
+    return analysis.result(vessels)
+
+
+def _check_names(seeds: Mapping[str, Seed | Contours], mentioned: Iterable[str]) -> None:
+    if not isinstance(seeds, Mapping) or not seeds:
+        raise PCFlowError(
+            'Give seeds by vessel name, as in {"AAo": Point(x, y)}, or none to find the vessels.'
+        )
+    if not all(isinstance(name, str) and name.strip() for name in seeds):
+        raise PCFlowError('Each vessel needs a name, such as "AAo".')
+    for name in mentioned:
+        if name not in seeds:
+            raise PCFlowError(f"There is no vessel {name!r}. The vessels are: {', '.join(seeds)}.")

@@ -1,0 +1,20 @@
+"""What every segmentation method is given."""
+
+from dataclasses import dataclass
+
+from pcflow.segmentation.shape_model import ShapeModel
+from pcflow.values import Contours, Scan, Seed
+
+
+@dataclass(frozen=True)
+class Request:
+    """A seed that has been checked against its scan.
+
+    A method lets the edited frames of `keep` guide their neighbours; `segment` then puts those
+    frames back exactly. `shape_model` is None unless the user chose one.
+    """
+
+    scan: Scan
+    seed: Seed
+    keep: Contours | None = None
+    shape_model: ShapeModel | None = None

@@ -1,0 +1,26 @@
+"""Simulated phase-contrast scans whose truth is known exactly.
+
+`random_case` and `chest_case` draw a `Case` from a seed; `dataclasses.replace` changes any of
+its settings; `simulate` renders it.
+"""
+
+from pcflow.simulation.acquisition import Case, Simulation, Truth, simulate
+from pcflow.simulation.cases import KINDS, random_case, tube_case
+from pcflow.simulation.chests import LAYOUTS, chest_case
+from pcflow.simulation.vessels import Jet, VesselModel
+from pcflow.simulation.waveforms import Waveform
+
+__all__ = [
+    "KINDS",
+    "LAYOUTS",
+    "Case",
+    "Jet",
+    "Simulation",
+    "Truth",
+    "VesselModel",
+    "Waveform",
+    "chest_case",
+    "random_case",
+    "simulate",
+    "tube_case",
+]

@@ -1,0 +1,199 @@
+"""One simulated vessel: its wall, its velocity profile and the signal of its blood.
+
+Lengths are millimetres from the centre of the image. Signals are relative to fast blood.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from pcflow.simulation.textures import random_field
+from pcflow.simulation.waveforms import Waveform
+from pcflow.values import FloatArray
+from pcflow.values.polygons import from_polar
+
+Pair = tuple[float, float]
+Lobes = tuple[tuple[int, float, float], ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jet:
+    """A stenotic jet. `radius` and `offset` are shares of the vessel's radius.
+
+    `signal_loss` is the share of signal that turbulence takes at peak flow.
+    """
+
+    radius: float = 0.4
+    offset: Pair = (0.35, 0.0)
+    signal_loss: float = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class VesselModel:
+    """A vessel in cross-section.
+
+    Attributes
+    ----------
+    direction
+        The sign of velocity of forward flow.
+    lobes, systolic_lobes
+        (order, amplitude, angle) terms of the logarithm of the radius; order 2 is an oval.
+        Systolic ones come and go with the pulse.
+    distension
+        The rise in radius from diastole to systole, as a share.
+    motion_mm, sway_mm
+        Displacement with the pulse, and a later one that opens the path into a loop.
+    bluntness
+        The exponent n of the profile 1 - (r/R)^n: 2 is parabolic, 10 nearly flat.
+    skew
+        The tilt of the profile. It also aims the back-flow that runs beside slowing blood.
+    slow_signal, patchiness
+        The signal of still blood, and how unevenly it is spread.
+    """
+
+    name: str
+    centre_mm: Pair = (0.0, 0.0)
+    radius_mm: float = 14.0
+    waveform: Waveform = field(default_factory=Waveform)
+    direction: int = 1
+    lobes: Lobes = ()
+    systolic_lobes: Lobes = ()
+    distension: float = 0.08
+    motion_mm: Pair = (0.0, 0.0)
+    sway_mm: Pair = (0.0, 0.0)
+    bluntness: float = 6.0
+    skew: Pair = (0.0, 0.0)
+    jet: Jet | None = None
+    signal: float = 1.0
+    slow_signal: float = 0.45
+    patchiness: float = 0.12
+    wall_mm: float = 1.5
+    wall_signal: float = 0.2
+
+    def centres_mm(self, phases: FloatArray) -> FloatArray:
+        """(phase, 2)."""
+        pulse, later = self.waveform.stretch(phases), self.waveform.stretch(phases, delay=0.12)
+        moved = np.outer(pulse - 0.5, self.motion_mm) + np.outer(later - pulse, self.sway_mm)
+        centres: FloatArray = moved + self.centre_mm
+        return centres
+
+    def radii_mm(self, phases: FloatArray, angles: FloatArray) -> FloatArray:
+        """(phase, angle)."""
+
+        def outline(lobes: Lobes) -> FloatArray:
+            terms = (size * np.cos(order * (angles - angle)) for order, size, angle in lobes)
+            return sum(terms, np.zeros_like(angles))
+
+        pulse = self.waveform.stretch(phases)[:, None]
+        shape = np.exp(outline(self.lobes) + pulse * outline(self.systolic_lobes))
+        radii: FloatArray = self.radius_mm * (1 + self.distension * pulse) * shape
+        return radii
+
+    def walls_mm(self, phases: FloatArray, node_count: int = 128) -> FloatArray:
+        """The edge of the lumen, (phase, node, 2)."""
+        angles = np.linspace(0, 2 * np.pi, node_count, endpoint=False)
+        return from_polar(self.centres_mm(phases), self.radii_mm(phases, angles))
+
+    def beside(self, others: Sequence[Self], angle: float, gap_mm: float) -> Self:
+        """This vessel brought in from afar, along `angle`, to `gap_mm` from the nearest other."""
+        phases = np.arange(12) / 12
+        heading = np.array([np.cos(angle), np.sin(angle)])
+        fixed = np.concatenate([other.walls_mm(phases, 64) for other in others], axis=1)
+        walls = self.walls_mm(phases, 64)
+        distance_mm = 150.0
+        for _ in range(12):
+            moved = walls + distance_mm * heading
+            gap = min(cdist(a, b).min() for a, b in zip(moved, fixed, strict=True))
+            distance_mm = max(0.0, distance_mm - (gap - gap_mm))
+        x_mm, y_mm = self.centre_mm + distance_mm * heading
+        return replace(self, centre_mm=(float(x_mm), float(y_mm)))
+
+
+@dataclass(frozen=True)
+class Section:
+    """One vessel at one phase, on part of a fine grid. Shares are of each grid cell."""
+
+    rows: slice
+    columns: slice
+    lumen_share: FloatArray
+    wall_share: FloatArray
+    velocity_cm_s: FloatArray
+    blood_signal: FloatArray
+
+
+def sections(
+    vessel: VesselModel,
+    phases: FloatArray,
+    rr_ms: float,
+    x_mm: FloatArray,
+    y_mm: FloatArray,
+    seed: int,
+) -> list[Section]:
+    """The vessel at each phase. Velocity adds up over the lumen to exactly the waveform's flow."""
+    step_x_mm, step_y_mm = float(x_mm[1] - x_mm[0]), float(y_mm[1] - y_mm[0])
+    step_mm = (step_x_mm + step_y_mm) / 2
+    angles = np.linspace(-np.pi, np.pi, 721)
+    flows_ml_s = vessel.waveform.flow_ml_s(phases, rr_ms)
+    peak_ml_s = vessel.waveform.flow_ml_s(np.arange(100) / 100, rr_ms).max()
+    inflows = vessel.waveform.inflow(phases)
+    slowing = np.maximum(vessel.waveform.inflow(phases - 0.08) - inflows, 0)
+    centres_mm, radii_mm = vessel.centres_mm(phases), vessel.radii_mm(phases, angles)
+
+    result = []
+    for frame, phase in enumerate(phases):
+        reach_mm = (radii_mm[frame].max() + vessel.wall_mm + step_mm) * np.array([-1, 1])
+        columns = slice(*np.searchsorted(x_mm, centres_mm[frame, 0] + reach_mm))
+        rows = slice(*np.searchsorted(y_mm, centres_mm[frame, 1] + reach_mm))
+        dx = (x_mm[columns] - centres_mm[frame, 0]).astype(np.float32)
+        dy = (y_mm[rows] - centres_mm[frame, 1]).astype(np.float32)[:, None]
+        angle_index = np.rint((np.arctan2(dy, dx) / np.pi + 1) * 360).astype(int)
+        wall_radius_mm = radii_mm[frame].astype(np.float32)[angle_index]
+        depth_mm = wall_radius_mm - np.hypot(dx, dy)
+        lumen = np.clip(depth_mm / step_mm + 0.5, 0, 1)
+        wall = np.clip((depth_mm + vessel.wall_mm) / step_mm + 0.5, 0, 1) - lumen
+
+        x, y = dx / wall_radius_mm, dy / wall_radius_mm
+        strength = float(flows_ml_s[frame] / peak_ml_s)
+        profile, eddy, signal_loss = _profile(vessel, x, y, lumen, strength)
+        carried_ml_s = flows_ml_s[frame] * profile + slowing[frame] * peak_ml_s * eddy
+        velocity = vessel.direction * carried_ml_s / (0.01 * step_x_mm * step_y_mm)
+
+        # Blood is bright where it is fresh: in systole, and away from the wall.
+        freshness = inflows[frame] * (1 - np.exp(-np.maximum(depth_mm, 0) / 0.5))
+        patches = random_field(seed, dx, dy[:, 0], 0.6 * vessel.radius_mm, float(phase))
+        signal = vessel.slow_signal + (1 - vessel.slow_signal) * np.sqrt(freshness)
+        signal *= np.exp(vessel.patchiness * (1.2 - inflows[frame]) * patches)
+        signal *= vessel.signal * (1 - signal_loss)
+        result.append(
+            Section(
+                rows, columns, lumen, wall, velocity.astype(np.float32), signal.astype(np.float32)
+            )
+        )
+    return result
+
+
+def _profile(
+    vessel: VesselModel, x: FloatArray, y: FloatArray, lumen: FloatArray, strength: float
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """On the unit disc: a profile that sums to 1, an eddy that sums to 0, and the signal lost."""
+    no_slip = 1 - np.minimum(np.hypot(x, y), 1) ** vessel.bluntness
+    tilt = vessel.skew[0] * x + vessel.skew[1] * y
+
+    def normalised(values: FloatArray) -> FloatArray:
+        return values / float((values * lumen).sum() or 1)
+
+    profile = normalised(no_slip * (1 + tilt))
+    eddy = 1.5 * (profile - normalised(no_slip))
+    signal_loss = np.zeros_like(profile)
+    if vessel.jet is not None and strength > 0:
+        jet = vessel.jet
+        from_axis = np.hypot(x - jet.offset[0], y - jet.offset[1]) / jet.radius
+        formed = min(1.0, 3 * strength)
+        core = normalised(no_slip * np.exp(-(from_axis**4)))
+        profile = 1.05 * formed * core + (1 - 1.05 * formed) * profile
+        # Turbulence is strongest in the shear layer round the core.
+        signal_loss = jet.signal_loss * strength * np.exp(-((from_axis - 0.8) ** 2))
+    return profile, eddy, signal_loss

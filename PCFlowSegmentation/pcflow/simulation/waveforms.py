@@ -1,0 +1,70 @@
+"""Flow over the cardiac cycle. Phase runs from 0 to 1 over one beat and repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcflow.values import FloatArray
+
+CYCLE = np.arange(1000) / 1000
+
+
+def _pulse(phases: FloatArray, start: float, length: float, skew: float = 1.0) -> FloatArray:
+    """One smooth hump of height 1. A `skew` under 1 brings its peak earlier."""
+    progress = np.minimum((phases - start) % 1 / length, 1)
+    hump: FloatArray = np.sin(np.pi * progress**skew) ** 2
+    return hump
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waveform:
+    """An arterial or a venous flow curve that carries `forward_ml` in each beat.
+
+    `onset` and `systole` are shares of the beat. An artery returns `regurgitation` of its forward
+    volume in diastole, or else passes `runoff` of it steadily. A vein has a systolic and a
+    diastolic wave, which make up `venous_pulsatility` of its volume; None means an artery.
+    """
+
+    forward_ml: float = 80.0
+    onset: float = 0.04
+    systole: float = 0.38
+    regurgitation: float = 0.02
+    runoff: float = 0.0
+    venous_pulsatility: float | None = None
+
+    def flow_ml_s(self, phases: FloatArray, rr_ms: float) -> FloatArray:
+        shape = self._shape(phases)
+        forward_per_beat = np.maximum(self._shape(CYCLE), 0).mean() * rr_ms / 1000
+        flow: FloatArray = shape * self.forward_ml / forward_per_beat
+        return flow
+
+    def _shape(self, phases: FloatArray) -> FloatArray:
+        def with_unit_mean(start: float, length: float, skew: float = 1.0) -> FloatArray:
+            mean = float(_pulse(CYCLE, start, length, skew).mean())
+            return _pulse(phases, start, length, skew) / mean
+
+        closure = self.onset + self.systole
+        if self.venous_pulsatility is not None:
+            waves = 0.65 * with_unit_mean(self.onset + 0.02, self.systole + 0.15)
+            waves += 0.45 * with_unit_mean(closure + 0.08, 0.4)
+            waves -= 0.1 * with_unit_mean(self.onset - 0.14, 0.18)
+            waves *= self.venous_pulsatility
+            waves += 1 - self.venous_pulsatility
+            return waves
+        # A competent valve lets a short notch through; a leaking one, all of diastole.
+        leak_length = min(0.1 + 3 * self.regurgitation, 1 - self.systole)
+        ejection = with_unit_mean(self.onset, self.systole, skew=0.7)
+        leak = with_unit_mean(closure, leak_length, skew=0.5)
+        return (1 - self.runoff) * ejection + self.runoff - self.regurgitation * leak
+
+    def stretch(self, phases: FloatArray, delay: float = 0.0) -> FloatArray:
+        """From 0 to 1: fast rise in systole and slow return, like pressure."""
+        return _pulse(phases, self.onset + delay, 0.97, skew=0.45)
+
+    def inflow(self, phases: FloatArray) -> FloatArray:
+        """From 0 to 1: how much fresh, bright blood has lately entered the slice."""
+        memory = np.exp(-CYCLE / 0.07)
+        speed = np.abs(self._shape(CYCLE))
+        lagged = np.fft.irfft(np.fft.rfft(speed) * np.fft.rfft(memory))
+        share: FloatArray = np.interp(phases, CYCLE, lagged / lagged.max(), period=1)
+        return share
