@@ -44,8 +44,9 @@ def random_aorta(rng: Generator, name: str, radius_mm: float, beat: Waveform) ->
         skew=random_vector(rng, 0, 0.6),
         slow_signal=rng.uniform(0.3, 0.6),
         patchiness=rng.uniform(0.05, 0.2),
+        dim_layer_mm=rng.uniform(0.2, 1.6) * mobility,
         wall_mm=rng.uniform(1.0, 2.0) * min(1.0, 0.3 + radius_mm / 12),
-        wall_signal=rng.uniform(0.08, 0.25),
+        wall_signal=rng.uniform(0.08, 0.28),
     )
 
 

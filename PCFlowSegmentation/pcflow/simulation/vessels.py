@@ -52,6 +52,8 @@ class VesselModel:
         The tilt of the profile. It also aims the back-flow that runs beside slowing blood.
     slow_signal, patchiness
         The signal of still blood, and how unevenly it is spread.
+    dim_layer_mm
+        The depth of the slow layer along the wall, which fresh blood does not brighten.
     """
 
     name: str
@@ -70,6 +72,7 @@ class VesselModel:
     signal: float = 1.0
     slow_signal: float = 0.45
     patchiness: float = 0.12
+    dim_layer_mm: float = 1.0
     wall_mm: float = 1.5
     wall_signal: float = 0.2
 
@@ -162,9 +165,10 @@ def sections(
         velocity = vessel.direction * carried_ml_s / (0.01 * step_x_mm * step_y_mm)
 
         # Blood is bright where it is fresh: in systole, and away from the wall.
-        freshness = inflows[frame] * (1 - np.exp(-np.maximum(depth_mm, 0) / 0.5))
+        dimness = np.exp(-np.maximum(depth_mm, 0) / vessel.dim_layer_mm)
+        freshness = np.sqrt(inflows[frame]) * (1 - dimness)
         patches = random_field(seed, dx, dy[:, 0], 0.6 * vessel.radius_mm, float(phase))
-        signal = vessel.slow_signal + (1 - vessel.slow_signal) * np.sqrt(freshness)
+        signal = vessel.slow_signal + (1 - vessel.slow_signal) * freshness
         signal *= np.exp(vessel.patchiness * (1.2 - inflows[frame]) * patches)
         signal *= vessel.signal * (1 - signal_loss)
         result.append(

@@ -1,5 +1,7 @@
 """The usual vessels, and which way their blood normally runs."""
 
+import re
+
 import numpy as np
 
 from pcflow.values.placement import Vector
@@ -16,6 +18,15 @@ NORMAL_FLOW_DIRECTIONS: dict[str, Vector] = {
     "IVC": (0.0, 0.0, 1.0),
 }
 USUAL_NAMES = tuple(NORMAL_FLOW_DIRECTIONS)
+
+
+def neutral_name(number: int) -> str:
+    """The name of a vessel that could not be identified."""
+    return f"Vessel {number}"
+
+
+def is_neutral_name(name: str) -> bool:
+    return re.fullmatch(r"Vessel \d+", name) is not None
 
 
 def usual_name(name: str) -> str | None:
