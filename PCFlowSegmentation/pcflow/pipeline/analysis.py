@@ -62,6 +62,7 @@ class Analysis:
             name=name,
             contours=contours,
             flow=flow,
+            corrected=scan,
             flipped=flip,
             offset_cm_s=offset_cm_s,
             unwrapped_pixels=unwrapped_pixels,

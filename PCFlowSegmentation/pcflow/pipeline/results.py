@@ -14,7 +14,8 @@ class Settings:
     """Choices that hold for every vessel of a scan.
 
     `shape_model` replaces the bundled one. `phantom`, a scan of a stationary phantom in the same
-    plane, is subtracted in place of the fit to static tissue.
+    plane, is subtracted in place of the fit to static tissue. `velocity_label` only records
+    which velocity the scan holds, where a user chose a filtered one.
     """
 
     method: str = DEFAULT_METHOD
@@ -23,12 +24,14 @@ class Settings:
     offset_order: int = 1
     phantom: Scan | None = None
     unwrap: bool = True
+    velocity_label: str = "original"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Vessel:
     """One vessel's contours and corrected flow, and what the corrections did to it.
 
+    `corrected` is the scan that was measured: less the offset, and unwrapped in this vessel.
     `offset_cm_s` is the background offset subtracted at the vessel, in the scanner's sign.
     `uncorrected_net_ml` is the net volume of the raw velocity, in the same direction as `flow`.
     """
@@ -36,6 +39,7 @@ class Vessel:
     name: str
     contours: Contours
     flow: Flow
+    corrected: Scan
     flipped: bool
     offset_cm_s: float
     unwrapped_pixels: int

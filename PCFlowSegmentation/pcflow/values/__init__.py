@@ -6,7 +6,7 @@ from pcflow.values.coverage import Coverage, pixel_coverage
 from pcflow.values.errors import PCFlowError
 from pcflow.values.placement import Placement
 from pcflow.values.quality import QualityWarning, WarningCode
-from pcflow.values.scan import Identity, Scan
+from pcflow.values.scan import Identity, Scan, SourceImage
 from pcflow.values.seeds import Box, Outline, Point, Seed
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "QualityWarning",
     "Scan",
     "Seed",
+    "SourceImage",
     "WarningCode",
     "pixel_coverage",
 ]

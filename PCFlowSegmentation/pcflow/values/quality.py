@@ -19,6 +19,10 @@ class WarningCode(StrEnum):
     UNCONFIRMED_SCALE = "unconfirmed-scale"
     DIRECTION_CONFLICT = "direction-conflict"
     UNNAMED_VESSEL = "unnamed-vessel"
+    SCAN_FAILED = "scan-failed"
+    REPEATS_DISAGREE = "repeats-disagree"
+    HEART_RATES_DIFFER = "heart-rates-differ"
+    QUANTITY_WITHHELD = "quantity-withheld"
 
 
 @dataclass(frozen=True)

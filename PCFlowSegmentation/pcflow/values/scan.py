@@ -15,6 +15,16 @@ from pcflow.values.quality import QualityWarning
 RR_RANGE_MS = (100.0, 4000.0)
 
 
+@dataclass(frozen=True)
+class SourceImage:
+    """The DICOM image behind one frame. `frame_number` counts from 1, in multi-frame files only."""
+
+    series_uid: str
+    sop_class_uid: str
+    sop_instance_uid: str
+    frame_number: int | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Identity:
     """Whose scan it is, and which series. Dates are DICOM's YYYYMMDD.
@@ -26,14 +36,20 @@ class Identity:
     patient_id: str = ""
     patient_name: str = field(default="", repr=False)
     birth_date: str = field(default="", repr=False)
+    sex: str = ""
     height_cm: float | None = None
     weight_kg: float | None = None
     study_uid: str = ""
     study_date: str = ""
+    study_time: str = ""
+    study_id: str = ""
+    accession_number: str = field(default="", repr=False)
     series_uid: str = ""
     series_number: int | None = None
     description: str = ""
     vendor: str = ""
+    magnitude_images: tuple[SourceImage, ...] = field(default=(), repr=False)
+    velocity_images: tuple[SourceImage, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
