@@ -1,0 +1,7 @@
+"""From a seed to a vessel's wall in every frame."""
+
+from pcflow.segmentation.finding import find_vessels
+from pcflow.segmentation.methods import DEFAULT_METHOD, METHODS, segment
+from pcflow.segmentation.shape_model import ShapeModel
+
+__all__ = ["DEFAULT_METHOD", "METHODS", "ShapeModel", "find_vessels", "segment"]

@@ -1,0 +1,94 @@
+"""Rough outlines round a point, each the best closed path through one frame in polar form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region, flow_like
+from pcflow.values import FloatArray, IntArray
+from pcflow.values.polygons import centroid, from_polar, ray_directions
+
+RAY_COUNT = 24
+TRIED_FRAMES = 10
+RECENTRINGS = 3
+# The price of a change in log radius between neighbouring rays, against an edge worth at most 1.
+BENDING = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A star-shaped outline on one frame. `strength` is the mean fall in signal across it."""
+
+    frame: int
+    centre_mm: FloatArray
+    radii_mm: FloatArray
+    strength: float
+
+    @property
+    def wall_mm(self) -> FloatArray:
+        return from_polar(self.centre_mm, self.radii_mm)
+
+
+def guess_outlines(
+    region: Region, point_mm: FloatArray, first_frame: int, largest_radius_mm: float
+) -> list[Guess]:
+    """Outlines round `point_mm` on frames spread over the beat, starting with `first_frame`."""
+    frame_count = len(region.phases)
+    count = min(TRIED_FRAMES, frame_count)
+    frames = (first_frame + np.arange(count) * frame_count // count) % frame_count
+    region = region.averaged_round(frames).smoothed(0.6)
+
+    steps_mm = [0.0]
+    while steps_mm[-1] < largest_radius_mm:
+        steps_mm.append(steps_mm[-1] + max(region.resolution_mm / 2, 0.06 * steps_mm[-1]))
+    radii_mm = np.array(steps_mm)
+    edges_mm = (radii_mm[1:-1] + (radii_mm[:-2] + radii_mm[2:]) / 2) / 2
+    bending = BENDING * np.subtract.outer(np.log(edges_mm), np.log(edges_mm)) ** 2
+
+    centres_mm = np.tile(point_mm, (count, 1))
+    for recentring in range(RECENTRINGS):
+        samples = region.along_rays(centres_mm, ray_directions(RAY_COUNT), radii_mm[:, None, None])
+        falls = _first_falls(samples)
+        # Seen from off its centre, even a circle's radius changes fast.
+        path = _best_closed_paths(falls, bending * (1 if recentring else 0.4))
+        walls_mm = from_polar(centres_mm, edges_mm[path])
+        if recentring < RECENTRINGS - 1:
+            centres_mm = centroid(walls_mm)
+    strengths = np.take_along_axis(falls, path[None], axis=0)[0].mean(axis=-1)
+    return [
+        Guess(int(frames[i]), centres_mm[i], edges_mm[path[i]], float(strengths[i]))
+        for i in range(count)
+    ]
+
+
+def _first_falls(samples: FloatArray) -> FloatArray:
+    """(step, frame, ray): how far each step takes the signal below its lowest so far.
+
+    A ray has a total of 1 to give. Once it has crossed the wall, a brighter neighbour, the lung
+    or the chest wall has little left, however strong its own edge.
+    """
+    lumen_flow = samples[1:, :4].mean(axis=(1, 3))[:, None, :, None]
+    signal = samples[0] + FLOW_WEIGHT * flow_like(samples[1:], lumen_flow)
+    level = signal / np.maximum(np.maximum.accumulate(signal, axis=0), 1e-12)
+    lowest = np.minimum.accumulate(level, axis=0)
+    falls: FloatArray = lowest[:-2] - lowest[2:]
+    return falls
+
+
+def _best_closed_paths(gains: FloatArray, bending: FloatArray) -> IntArray:
+    """(frame, ray) steps that collect the most gain for the least bending (Viterbi).
+
+    A quarter turn of run-in and run-out closes the path without fixing its start.
+    """
+    _, frame_count, ray_count = gains.shape
+    run_in = ray_count // 4
+    rays = np.arange(-run_in, ray_count + run_in) % ray_count
+    gains, bending = gains.transpose(2, 1, 0), bending.astype(np.float32)
+    totals = [gains[rays[0]]]
+    for ray in rays[1:]:
+        totals.append((totals[-1].T[:, :, None] - bending[:, None, :]).max(axis=0) + gains[ray])
+    path = np.empty((frame_count, len(rays)), dtype=int)
+    path[:, -1] = totals[-1].argmax(axis=1)
+    for index in range(len(rays) - 2, -1, -1):
+        path[:, index] = (totals[index] - bending[path[:, index + 1]]).argmax(axis=1)
+    return path[:, run_in:-run_in]

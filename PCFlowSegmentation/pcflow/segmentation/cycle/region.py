@@ -1,0 +1,94 @@
+"""The part of a scan round one seed, as the evidence that the wall is sought in."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from pcflow.values import FloatArray, IntArray, Scan
+
+# How much the flow signal counts beside magnitude. Its edge lies inside the wall, so it must
+# only decide where magnitude cannot.
+FLOW_WEIGHT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Magnitude and flow signal in a window of the image. Points are (x, y) millimetres.
+
+    `images` is (channel, frame, row, column). Channel 0 is magnitude. Channels 1 and 2 are the
+    complex difference m (exp(i phase) - 1): it is zero in still tissue, near zero in lung whatever
+    its phase, and smooth across an aliasing wrap.
+    """
+
+    images: FloatArray
+    origin_mm: FloatArray
+    spacing_mm: FloatArray
+    phases: FloatArray
+    resolution_mm: float
+
+    @classmethod
+    def around(cls, scan: Scan, centre_mm: FloatArray, reach_mm: float) -> Self:
+        spacing_mm = scan.spacing_xy_mm
+        size = scan.image_shape[::-1]
+        low = np.clip(np.floor((centre_mm - reach_mm) / spacing_mm), 0, size).astype(int)
+        high = np.clip(np.ceil((centre_mm + reach_mm) / spacing_mm) + 1, 0, size).astype(int)
+        window = np.s_[:, low[1] : high[1], low[0] : high[0]]
+        magnitude = scan.magnitude[window].astype(np.float32)
+        phase = scan.velocity[window].astype(np.float32) * np.float32(np.pi / scan.venc_cm_s)
+        channels = [magnitude, magnitude * (np.cos(phase) - 1), magnitude * np.sin(phase)]
+        return cls(
+            images=np.stack(channels),
+            origin_mm=low * spacing_mm,
+            spacing_mm=spacing_mm,
+            phases=scan.times_ms / scan.rr_ms,
+            resolution_mm=float(np.mean(scan.resolution_mm or scan.spacing_mm)),
+        )
+
+    def smoothed(self, sigma_mm: float) -> Self:
+        sigma = (0, 0, *(sigma_mm / self.spacing_mm[::-1]))
+        return replace(self, images=ndimage.gaussian_filter(self.images, sigma, truncate=2.5))
+
+    def averaged_round(self, frames: IntArray) -> Self:
+        """Only `frames`, each averaged with its neighbours to quiet the noise."""
+        before, here, after = (self.images.take(frames + k, 1, mode="wrap") for k in (-1, 0, 1))
+        return replace(self, images=here / 2 + (before + after) / 4, phases=self.phases[frames])
+
+    def along_rays(
+        self, centres_mm: FloatArray, directions: FloatArray, radii_mm: FloatArray
+    ) -> FloatArray:
+        """Bilinear (channel, step, frame, ray) samples, clamped to the window's edge.
+
+        `centres_mm` is (frame, 2), `directions` (ray, 2); `radii_mm` broadcasts to
+        (step, frame, ray).
+        """
+        channels, frames, rows, columns = self.images.shape
+        starts = ((centres_mm - self.origin_mm) / self.spacing_mm).astype(np.float32)
+        strides = (directions / self.spacing_mm).astype(np.float32)
+        radii_mm = radii_mm.astype(np.float32)
+        x, y = (
+            np.clip(starts[:, axis, None] + radii_mm * strides[:, axis], 0, last)
+            for axis, last in enumerate((columns - 1.001, rows - 1.001))
+        )
+        column, row = np.floor(x), np.floor(y)
+        right, down = x - column, y - row
+        index = (np.arange(frames)[:, None] * rows + row.astype(int)) * columns + column.astype(int)
+        flat = self.images.reshape(channels, -1)
+        top, top_right, bottom, bottom_right = (
+            flat.take(index + step, axis=1, mode="clip") for step in (0, 1, columns, columns + 1)
+        )
+        top += (top_right - top) * right
+        bottom += (bottom_right - bottom) * right
+        samples: FloatArray = top + (bottom - top) * down
+        return samples
+
+
+def flow_like(flow: FloatArray, reference: FloatArray) -> FloatArray:
+    """The part of the (2, ...) flow signal that agrees with the lumen's own, `reference`.
+
+    A neighbour that flows the other way, or at another time, gets none.
+    """
+    unit = reference / np.maximum(np.hypot(*reference), 1e-12)
+    agreeing: FloatArray = np.maximum(flow[0] * unit[0] + flow[1] * unit[1], 0)
+    return agreeing

@@ -1,0 +1,64 @@
+"""The table of methods, and what `segment` does for all of them."""
+
+from dataclasses import replace
+from pkgutil import resolve_name
+
+import numpy as np
+
+from pcflow.segmentation.request import Request
+from pcflow.segmentation.seeding import check_seed
+from pcflow.segmentation.shape_model import ShapeModel
+from pcflow.values import Contours, Scan, Seed, polygons
+from pcflow.values.errors import choose
+
+# Each is a function from a Request to Contours, imported on first use.
+METHODS = {
+    "whole-cycle": "pcflow.segmentation.cycle:whole_cycle",
+    "shape-snake": "pcflow.segmentation.bidhult:shape_snake",
+    "curvature-snake": "pcflow.segmentation.bidhult:curvature_snake",
+    "gvf": "pcflow.segmentation.gvf:gvf_snake",
+}
+DEFAULT_METHOD = "whole-cycle"
+
+
+def segment(
+    scan: Scan,
+    seed: Seed,
+    *,
+    method: str = DEFAULT_METHOD,
+    shape_model: ShapeModel | None = None,
+    keep: Contours | None = None,
+) -> Contours:
+    """Find the wall of the vessel that `seed` points at, in every frame.
+
+    Parameters
+    ----------
+    seed
+        A `Point` inside the vessel, a `Box` round it or an `Outline` along its wall.
+    method
+        One of `METHODS`; docs/methods.md describes them.
+    shape_model
+        A model trained on your own contours, for "whole-cycle" and "shape-snake".
+    keep
+        Contours whose edited frames come back exactly as they are, and guide their neighbours.
+    """
+    run = resolve_name(choose(METHODS, method, "segmentation method"))
+    check_seed(scan, seed)
+    if keep is None or not keep.edited:
+        found: Contours = run(Request(scan, seed, None, shape_model))
+        return found
+    keep.coverage(scan)  # refuses contours that do not fit this scan
+    return _with_kept_frames(run(Request(scan, seed, keep, shape_model)), keep)
+
+
+def _with_kept_frames(found: Contours, keep: Contours) -> Contours:
+    kept = sorted(keep.edited)
+    if found.node_count == keep.node_count:
+        points = found.points.copy()
+    else:
+        points = np.stack([polygons.resample(wall, keep.node_count) for wall in found.points])
+    points[kept] = keep.points[kept]
+    confidence = found.confidence
+    if confidence is not None:
+        confidence = np.where(np.isin(np.arange(len(points)), kept), 1.0, confidence)
+    return replace(found, points=points, edited=keep.edited, confidence=confidence)

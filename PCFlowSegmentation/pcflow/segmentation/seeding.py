@@ -1,0 +1,52 @@
+"""Checking a seed, and turning any seed into an outline on one frame."""
+
+import numpy as np
+
+from pcflow.segmentation.cycle import first_outline
+from pcflow.values import Outline, PCFlowError, Scan, Seed, polygons
+
+# Random phase gives 0, and the dimmest usable blood over 0.8.
+MIN_PHASE_COHERENCE = 0.6
+
+
+def check_seed(scan: Scan, seed: Seed) -> None:
+    """Refuse a seed that is off the scan, or where there is no signal."""
+    if not isinstance(seed, Seed):
+        raise PCFlowError(f"A seed is a Point, a Box or an Outline, not {type(seed).__name__}.")
+    if seed.frame is not None and seed.frame >= scan.frame_count:
+        raise PCFlowError(
+            f"The seed is on frame {seed.frame}, but the scan has frames 0 to "
+            f"{scan.frame_count - 1}."
+        )
+    rows, columns = scan.image_shape
+    x, y = seed.centre
+    if not (-0.5 <= x < columns - 0.5 and -0.5 <= y < rows - 0.5):
+        raise PCFlowError(
+            f"The seed at x={x:g}, y={y:g} is outside the image. Give x (the column) from 0 to "
+            f"{columns - 1} and y (the row) from 0 to {rows - 1}."
+        )
+    # The centre of a bent outline may lie outside it, and then says nothing about the vessel.
+    is_inside = not isinstance(seed, Outline) or polygons.contains(seed.points, seed.centre)
+    if is_inside and _is_only_noise(scan, round(x), round(y)):
+        raise PCFlowError(
+            f"The seed at x={x:g}, y={y:g} is in lung or air: there is only noise there. "
+            "Put it inside the vessel."
+        )
+
+
+def _is_only_noise(scan: Scan, column: int, row: int) -> bool:
+    """Phase tells better than magnitude, whose floor in air depends on the number of coils."""
+    around = np.s_[:, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
+    phase = scan.velocity[around] * (np.pi / scan.venc_cm_s)
+    # Two frames apart, because scanners interpolate between neighbouring ones.
+    coherence = np.cos(phase - np.roll(phase, 2, axis=0)).mean(axis=(1, 2))
+    return bool(
+        np.quantile(coherence, 0.6) < MIN_PHASE_COHERENCE or not scan.magnitude[around].any()
+    )
+
+
+def initial_outline(scan: Scan, seed: Seed) -> Outline:
+    """The seed as an outline on a definite frame, for methods that start from one."""
+    if isinstance(seed, Outline) and seed.frame is not None:
+        return seed
+    return first_outline(scan, seed)
