@@ -57,6 +57,12 @@ def from_polar(centres: ArrayLike, radii: FloatArray) -> FloatArray:
     return polygons
 
 
+def resample_radii(radii: FloatArray, count: int) -> FloatArray:
+    """(..., ray) radii on `count` rays instead, by Fourier interpolation."""
+    spectrum = np.fft.rfft(radii, norm="forward")[..., : (radii.shape[-1] + 1) // 2]
+    return np.fft.irfft(spectrum, count, norm="forward")
+
+
 def to_polar(polygons: FloatArray, centres: ArrayLike, count: int) -> FloatArray:
     """(..., count) distances from `centres` to the farthest crossing along `ray_directions`.
 

@@ -2,53 +2,48 @@
 
 import numpy as np
 
-from pcflow.segmentation.cycle.outlining import Guess, guess_outlines
+from pcflow.segmentation.cycle.confidence import confidence
+from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.cycle.refinement import refine
-from pcflow.segmentation.cycle.region import Region
-from pcflow.segmentation.cycle.tracking import Track, track
 from pcflow.segmentation.request import Request
-from pcflow.values import Box, Contours, Outline, Scan, Seed, polygons
+from pcflow.values import Contours, FloatArray, Outline, Scan, Seed, polygons
 
-LARGEST_RADIUS_MM = 50.0
-
-
-def _tracks(scan: Scan, seed: Seed) -> tuple[Region, Guess, Track]:
-    point_mm = seed.centre * scan.spacing_xy_mm
-    region = Region.around(scan, point_mm, LARGEST_RADIUS_MM + 10)
-    guesses = guess_outlines(region, point_mm, seed.frame or 0, LARGEST_RADIUS_MM)
-    distinct: list[Guess] = []
-    sizes = np.array([g.radii_mm.mean() for g in guesses])
-    centres = np.array([g.centre_mm for g in guesses])
-    strengths = np.array([g.strength for g in guesses])
-    alike = (np.abs(np.log(sizes / sizes[:, None])) < 0.2) & (
-        np.linalg.norm(centres - centres[:, None], axis=-1) < 0.6 * sizes
-    )
-    left = np.ones(len(guesses), bool)
-    while left.any() and len(distinct) < 3:
-        votes = (alike * left) @ strengths**2 * left
-        group = alike[votes.argmax()] & left
-        best = np.flatnonzero(group)[strengths[group].argmax()]
-        distinct.append(guesses[best])
-        left &= ~group
-    tracks = [track(region, g) for g in distinct]
-    scores = []
-    for t in tracks:
-        inside = polygons.contains(t.walls_mm, point_mm)
-        scores.append(t.fit + (inside.any() if seed.frame is None else inside[seed.frame]))
-    best = int(np.argmax(scores))
-    return region, distinct[best], tracks[best]
+NODE_COUNT = 80
+# The share of the beat over which a correction fades to 1/e in the frames round it.
+FOLLOWING = 0.07
 
 
 def whole_cycle(request: Request) -> Contours:
-    region, _, path = _tracks(request.scan, request.seed)
-    wall = refine(region, path)
-    return Contours(
-        wall.walls_mm / request.scan.spacing_xy_mm, confidence=np.ones(len(wall.support))
-    )
+    """Segment every frame at once; docs/methods.md describes the steps."""
+    scan, keep = request.scan, request.keep
+    wall = refine(locate(request), request.shape_model)
+    centres_mm, radii_mm = wall.centres_mm, polygons.resample_radii(wall.radii_mm, NODE_COUNT)
+    if keep is not None:
+        kept = sorted(keep.edited)
+        drawn_mm = keep.points[kept] * scan.spacing_xy_mm
+        drawn_centres_mm = polygons.centroid(drawn_mm)
+        drawn_radii_mm = polygons.to_polar(drawn_mm, drawn_centres_mm, NODE_COUNT)
+        shares = _following(scan.times_ms / scan.rr_ms, kept)
+        centres_mm = centres_mm + shares @ (drawn_centres_mm - centres_mm[kept])
+        radii_mm = radii_mm + shares @ (drawn_radii_mm - radii_mm[kept])
+    walls_mm = polygons.from_polar(centres_mm, np.maximum(radii_mm, 0.2 * wall.pixel_mm))
+    return Contours(walls_mm / scan.spacing_xy_mm, confidence=confidence(wall))
+
+
+def _following(phases: FloatArray, kept: list[int]) -> FloatArray:
+    """(frame, kept frame): the share of each correction that each frame takes on.
+
+    An exponential kernel interpolates exactly, and never overshoots between two corrections.
+    """
+    apart = np.abs((phases[:, None] - phases[kept] + 0.5) % 1 - 0.5)
+    kernel = np.exp(-apart / FOLLOWING)
+    return kernel @ np.linalg.pinv(kernel[kept])
 
 
 def first_outline(scan: Scan, seed: Seed) -> Outline:
-    _, guess, _ = _tracks(scan, seed)
+    """A rough outline of the seed's vessel, on the frame that shows it best."""
+    guess = locate(Request(scan, seed)).guess
     if isinstance(seed, Outline):
         return Outline(seed.points, frame=guess.frame)
-    return Outline(guess.wall_mm / scan.spacing_xy_mm, frame=guess.frame)
+    radii_mm = np.maximum(polygons.resample_radii(guess.radii_mm, NODE_COUNT), guess.radii_mm.min())
+    return Outline(polygons.from_polar(guess.centre_mm, radii_mm) / scan.spacing_xy_mm, guess.frame)

@@ -1,12 +1,13 @@
 """Rough outlines round a point, each the best closed path through one frame in polar form."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region, flow_like
+from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region, blood_signal, flow_like
 from pcflow.values import FloatArray, IntArray
-from pcflow.values.polygons import centroid, from_polar, ray_directions
+from pcflow.values.polygons import centroid, from_polar, ray_directions, to_polar
 
 RAY_COUNT = 24
 TRIED_FRAMES = 10
@@ -22,7 +23,17 @@ class Guess:
     frame: int
     centre_mm: FloatArray
     radii_mm: FloatArray
-    strength: float
+    strength: float = 0.0
+
+    @classmethod
+    def drawn(cls, frame: int, wall_mm: FloatArray) -> Self:
+        centre_mm = centroid(wall_mm)
+        radii_mm = to_polar(wall_mm, centre_mm, RAY_COUNT)
+        return cls(frame, centre_mm, np.maximum(radii_mm, 0.1 * radii_mm.max()))
+
+    @property
+    def radius_mm(self) -> float:
+        return float(self.radii_mm.mean())
 
     @property
     def wall_mm(self) -> FloatArray:
@@ -54,11 +65,36 @@ def guess_outlines(
         walls_mm = from_polar(centres_mm, edges_mm[path])
         if recentring < RECENTRINGS - 1:
             centres_mm = centroid(walls_mm)
-    strengths = np.take_along_axis(falls, path[None], axis=0)[0].mean(axis=-1)
+    areas = (np.arange(len(radii_mm))[:, None, None] <= path) * radii_mm[:, None, None] + 1e-9
+    brightness = np.average(blood_signal(samples), axis=(0, 2), weights=areas)
+    strengths = brightness * np.take_along_axis(falls, path[None], axis=0)[0].mean(axis=-1)
     return [
         Guess(int(frames[i]), centres_mm[i], edges_mm[path[i]], float(strengths[i]))
         for i in range(count)
     ]
+
+
+def distinct(guesses: list[Guess], most: int = 3) -> list[Guess]:
+    """The strongest of each group of like guesses, the best supported groups first.
+
+    Frames disagree: in diastole the outline may be the mediastinum's, and in systole a jet's.
+    """
+    if not guesses:
+        return []
+    sizes_mm = np.array([guess.radius_mm for guess in guesses])
+    centres_mm = np.array([guess.centre_mm for guess in guesses])
+    strengths = np.array([guess.strength for guess in guesses]) + 1e-12
+    alike = np.abs(np.log(sizes_mm / sizes_mm[:, None])) < 0.2
+    alike &= np.linalg.norm(centres_mm - centres_mm[:, None], axis=-1) < 0.6 * sizes_mm
+    left = strengths >= 0.5 * strengths.max()
+    left[0] = True  # the seed's own frame, in case the vessel has left the seed in the others
+    chosen: list[Guess] = []
+    while left.any() and len(chosen) < most:
+        votes = (alike & left) @ strengths**2 * left
+        group = alike[votes.argmax()] & left
+        chosen.append(guesses[int((strengths * group).argmax())])
+        left &= ~group
+    return chosen
 
 
 def _first_falls(samples: FloatArray) -> FloatArray:

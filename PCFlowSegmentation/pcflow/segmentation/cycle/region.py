@@ -46,6 +46,15 @@ class Region:
             resolution_mm=float(np.mean(scan.resolution_mm or scan.spacing_mm)),
         )
 
+    def window(self, low: IntArray, shape: tuple[int, int]) -> Self:
+        """(rows, columns) pixels from pixel `low` = (x, y); the edge repeats beyond the image."""
+        images = self.images.take(low[1] + np.arange(shape[0]), axis=2, mode="clip")
+        images = images.take(low[0] + np.arange(shape[1]), axis=3, mode="clip")
+        return replace(self, images=images, origin_mm=self.origin_mm + low * self.spacing_mm)
+
+    def to_pixels(self, points_mm: FloatArray) -> FloatArray:
+        return (points_mm - self.origin_mm) / self.spacing_mm
+
     def smoothed(self, sigma_mm: float) -> Self:
         sigma = (0, 0, *(sigma_mm / self.spacing_mm[::-1]))
         return replace(self, images=ndimage.gaussian_filter(self.images, sigma, truncate=2.5))
@@ -64,7 +73,7 @@ class Region:
         (step, frame, ray).
         """
         channels, frames, rows, columns = self.images.shape
-        starts = ((centres_mm - self.origin_mm) / self.spacing_mm).astype(np.float32)
+        starts = self.to_pixels(centres_mm).astype(np.float32)
         strides = (directions / self.spacing_mm).astype(np.float32)
         radii_mm = radii_mm.astype(np.float32)
         x, y = (
@@ -82,6 +91,12 @@ class Region:
         bottom += (bottom_right - bottom) * right
         samples: FloatArray = top + (bottom - top) * down
         return samples
+
+
+def blood_signal(channels: FloatArray) -> FloatArray:
+    """Magnitude, raised where anything flows."""
+    signal: FloatArray = channels[0] + FLOW_WEIGHT * np.sqrt(channels[1] ** 2 + channels[2] ** 2)
+    return signal
 
 
 def flow_like(flow: FloatArray, reference: FloatArray) -> FloatArray:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from pcflow.segmentation.cycle.outlining import Guess
-from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region
+from pcflow.segmentation.cycle.region import Region, blood_signal
 from pcflow.values import FloatArray, IntArray, pixel_coverage
 from pcflow.values.polygons import from_polar
 
@@ -14,20 +14,24 @@ SCALES = np.array([0.88, 1.0, 1.13])
 LARGEST_SHIFT_MM = 11.0
 # Moving this far in a whole beat costs as much as losing the wall for the whole beat.
 TYPICAL_TRAVEL_MM = 70.0
-# A gradient counts in full once it is well over this share of the lumen's signal per pixel.
-CLEAR_GRADIENT = 0.12
+# A gradient counts in full once it is well over this share of the lumen's signal per blur width.
+CLEAR_GRADIENT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """An outline moved and scaled on to every frame.
+    """An outline moved and scaled on to every frame, and the part of the region that holds it.
 
     `fit` is the share of the wall that lies on a clear falling edge, averaged over the beat.
+    `brightness` is the lumen's mean magnitude in its brightest frame.
     """
 
+    guess: Guess
+    region: Region
     centres_mm: FloatArray
     radii_mm: FloatArray
     fit: float
+    brightness: float
 
     @property
     def walls_mm(self) -> FloatArray:
@@ -36,64 +40,58 @@ class Track:
 
 def track(region: Region, guess: Guess) -> Track:
     """Move `guess` to where it best fits each frame, over a path that closes on itself."""
-    radius_mm = float(guess.radii_mm.mean())
-    reach = np.ceil(min(LARGEST_SHIFT_MM, 1.2 * radius_mm) / region.spacing_mm).astype(int)
-    fits = _fit_of_every_shift(region, guess, reach)
-    shifts_x_mm, shifts_y_mm = (
-        np.arange(-steps, steps + 1) * spacing_mm
-        for steps, spacing_mm in zip(reach, region.spacing_mm, strict=True)
-    )
+    reach = np.ceil(min(LARGEST_SHIFT_MM, 1.2 * guess.radius_mm) / region.spacing_mm).astype(int)
+    walls_mm = from_polar(guess.centre_mm, np.outer(SCALES, guess.radii_mm))
+    walls = region.to_pixels(walls_mm)
+    margin = reach + np.ceil(3 * region.resolution_mm / region.spacing_mm).astype(int)
+    low = np.floor(walls.min(axis=(0, 1))).astype(int) - margin
+    width, height = np.ceil(walls.max(axis=(0, 1))).astype(int) + margin + 1 - low
+    shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
+    region = region.window(low, shape)
+    masks = pixel_coverage(walls - low, shape).full().astype(np.float32)
+    core = masks[0] / masks[0].sum()
+
+    # By Gauss's theorem, a sum along the outline is a sum over its inside: a correlation.
+    perimeters_mm = np.linalg.norm(walls_mm - np.roll(walls_mm, 1, axis=1), axis=-1).sum(axis=1)
+    masks *= (region.spacing_mm.prod() / perimeters_mm)[:, None, None]
+    convergence = _convergence(region, core, guess.radius_mm)
+    fits = fft.irfft2(fft.rfft2(convergence) * fft.rfft2(masks).conj()[:, None], shape)
+    shifts_x, shifts_y = (np.arange(-steps, steps + 1) for steps in reach)
+    fits = fits.take(shifts_y, axis=2).take(shifts_x, axis=3)
+
     # Small vessels move less, and have look-alikes closer by.
-    travel_mm = TYPICAL_TRAVEL_MM * min(1.0, 0.2 + radius_mm / 10)
+    pace = region.spacing_mm / (TYPICAL_TRAVEL_MM * min(1.0, 0.2 + guess.radius_mm / 10))
     rows, columns = _best_cyclic_path(
-        fits.max(axis=0),
-        region.phases,
-        guess.frame,
-        shifts_x_mm / travel_mm,
-        shifts_y_mm / travel_mm,
+        fits.max(axis=0), region.phases, guess.frame, shifts_x * pace[0], shifts_y * pace[1]
     )
     on_path = fits[:, np.arange(len(rows)), rows, columns]
+    shifts_mm = np.column_stack([shifts_x[columns], shifts_y[rows]]) * region.spacing_mm
     return Track(
-        centres_mm=guess.centre_mm + np.column_stack([shifts_x_mm[columns], shifts_y_mm[rows]]),
+        guess=guess,
+        region=region,
+        centres_mm=guess.centre_mm + shifts_mm,
         radii_mm=np.outer(SCALES[on_path.argmax(axis=0)], guess.radii_mm),
         fit=float(on_path.max(axis=0).mean()),
+        brightness=float(np.tensordot(region.images[0], core, axes=2).max()),
     )
 
 
-def _fit_of_every_shift(region: Region, guess: Guess, reach: IntArray) -> FloatArray:
-    """(scale, frame, y shift, x shift): the mean inward gradient along the moved outline.
+def _convergence(region: Region, core: FloatArray, radius_mm: float) -> FloatArray:
+    """Minus the divergence of the signal's gradient, per mm, with each gradient capped at 1.
 
-    Gradients saturate, so that a faint wall all round beats a strong edge on one side. By Gauss's
-    theorem the sum along the outline is one of the divergence inside it: a correlation.
+    The cap lets a faint wall all round beat a strong edge on one side.
     """
-    walls_mm = from_polar(guess.centre_mm, np.outer(SCALES, guess.radii_mm))
-    walls = (walls_mm - region.origin_mm) / region.spacing_mm
-    low = np.floor(walls.min(axis=(0, 1))).astype(int) - reach - 2
-    high = np.ceil(walls.max(axis=(0, 1))).astype(int) + reach + 3
-    shape = tuple(fft.next_fast_len(int(length), real=True) for length in (high - low)[::-1])
-    masks = pixel_coverage(walls - low, (shape[0], shape[1])).full().astype(np.float32)
-
-    window = region.images.take(low[1] + np.arange(shape[0]), axis=2, mode="clip")
-    window = window.take(low[0] + np.arange(shape[1]), axis=3, mode="clip")
-    signal = window[0] + FLOW_WEIGHT * np.hypot(window[1], window[2])
-    lumen = np.tensordot(signal, masks[0] / masks[0].sum(), axes=2)
-    blur_mm = max(0.4 * region.resolution_mm, 0.05 * float(guess.radii_mm.mean()))
-    signal = ndimage.gaussian_filter(
-        signal, (0, *(blur_mm / region.spacing_mm[::-1])), truncate=2.5
-    )
-
+    signal = blood_signal(region.images)
+    lumen = np.tensordot(signal, core, axes=2)[:, None, None]
+    blur_mm = max(0.4 * region.resolution_mm, 0.05 * radius_mm)
     step_x_mm, step_y_mm = region.spacing_mm.tolist()
+    sigma = (0, blur_mm / step_y_mm, blur_mm / step_x_mm)
+    signal = ndimage.gaussian_filter(signal, sigma, truncate=2.5)
     along_y, along_x = np.gradient(signal, step_y_mm, step_x_mm, axis=(1, 2))
-    clear = CLEAR_GRADIENT * lumen[:, None, None] / (2.5 * blur_mm) + 1e-12
-    size = np.sqrt(along_x**2 + along_y**2 + clear**2)
-    divergence = np.gradient(along_x / size, step_x_mm, axis=2)
-    divergence += np.gradient(along_y / size, step_y_mm, axis=1)
-
-    perimeters_mm = np.linalg.norm(walls_mm - np.roll(walls_mm, 1, axis=1), axis=-1).sum(axis=1)
-    masks *= (-step_x_mm * step_y_mm / perimeters_mm)[:, None, None]
-    fits = fft.irfft2(fft.rfft2(divergence) * fft.rfft2(masks).conj()[:, None], shape)
-    fits = fits.take(np.arange(-reach[1], reach[1] + 1), axis=2)
-    return np.asarray(fits.take(np.arange(-reach[0], reach[0] + 1), axis=3))
+    size = np.sqrt(along_x**2 + along_y**2 + (CLEAR_GRADIENT * lumen / blur_mm + 1e-12) ** 2)
+    convergence: FloatArray = -np.gradient(along_x / size, step_x_mm, axis=2)
+    convergence -= np.gradient(along_y / size, step_y_mm, axis=1)
+    return convergence
 
 
 def _best_cyclic_path(
@@ -107,7 +105,7 @@ def _best_cyclic_path(
     order = (anchor + np.arange(frame_count + 1)) % frame_count
     # A step of one pixel between close frames is rounding, not speed.
     intervals = np.maximum(np.diff(phases[order]) % 1, 1 / 20)
-    prices = (1 / (frame_count * intervals)) ** -1 / intervals**2
+    prices = frame_count / intervals
     x_costs, y_costs = (np.subtract.outer(s, s).astype(np.float32) ** 2 for s in (xs, ys))
     middle = len(ys) // 2, len(xs) // 2
 

@@ -1,0 +1,54 @@
+"""Which of the things that could be outlined round a seed is the vessel that the user meant."""
+
+import numpy as np
+
+from pcflow.segmentation.cycle.outlining import RAY_COUNT, Guess, distinct, guess_outlines
+from pcflow.segmentation.cycle.region import Region, blood_signal
+from pcflow.segmentation.cycle.tracking import LARGEST_SHIFT_MM, Track, track
+from pcflow.segmentation.request import Request
+from pcflow.values import Box, Outline, polygons
+
+LARGEST_RADIUS_MM = 50.0
+
+
+def locate(request: Request) -> Track:
+    """Track a few outlines, and take the brightest and best fitting that the user's input allows."""
+    scan, seed, keep = request.scan, request.seed, request.keep
+    point_mm = seed.centre * scan.spacing_xy_mm
+    region = Region.around(scan, point_mm, LARGEST_RADIUS_MM + LARGEST_SHIFT_MM)
+    frame = seed.frame
+    if frame is None:
+        column, row = np.rint(region.to_pixels(point_mm)).astype(int)
+        around = region.window(np.array([column - 1, row - 1]), (3, 3))
+        frame = int(blood_signal(around.images).sum(axis=(1, 2)).argmax())
+
+    guesses = guess_outlines(region, point_mm, frame, LARGEST_RADIUS_MM)
+    drawn = []
+    if isinstance(seed, Outline):
+        drawn = [Guess.drawn(frame, seed.points * scan.spacing_xy_mm)]
+        guesses = [g for g in guesses if 0.65 < g.radius_mm / drawn[0].radius_mm < 1.4]
+    elif isinstance(seed, Box):
+        oval_mm = polygons.ray_directions(RAY_COUNT) * seed.size / 2 * scan.spacing_xy_mm
+        drawn = [Guess.drawn(frame, point_mm + oval_mm)]
+        guesses = [g for g in guesses if 0.3 < g.radius_mm / drawn[0].radius_mm < 1.4]
+    tracks = [track(region, guess) for guess in distinct(guesses) + drawn]
+
+    def score(candidate: Track) -> float:
+        holds_seed = polygons.contains(candidate.walls_mm, point_mm)
+        allowed = holds_seed.any() if seed.frame is None else holds_seed[seed.frame]
+        return candidate.fit * candidate.brightness**2 * (1.0 if allowed else 0.1)
+
+    best = max(tracks, key=score)
+    if keep is None:
+        return best
+    # A correction far from what was found means that the wrong thing was found.
+    kept = [Guess.drawn(f, keep.points[f] * scan.spacing_xy_mm) for f in sorted(keep.edited)]
+    if any(_is_near(best, guess) for guess in kept):
+        return best
+    region = Region.around(scan, kept[0].centre_mm, 2 * kept[0].radii_mm.max() + LARGEST_SHIFT_MM)
+    return track(region, kept[0])
+
+
+def _is_near(found: Track, guess: Guess) -> bool:
+    radii_mm = polygons.to_polar(found.walls_mm[guess.frame], guess.centre_mm, RAY_COUNT)
+    return bool(np.abs(radii_mm - guess.radii_mm).mean() < 0.3 * guess.radius_mm)
