@@ -1,0 +1,136 @@
+"""The fuzzy adaptive vector median filter of Sundareswaran et al.
+
+"Optimum fuzzy filters for phase contrast MRI segmentation". Equation numbers are the paper's,
+and docs/filtering.md lists what is decided here where the paper is silent.
+"""
+
+import numpy as np
+
+from pcflow.filtering.field import Field, Options, Output, Windows, squared_length, windows
+from pcflow.filtering.noise import roughness
+from pcflow.filtering.vmf import gamma_norm, vector_median
+from pcflow.values import FloatArray
+
+# Rules 1 to 4: whether flow has more (+1) or less (-1) of U, L, S and MI than noise has.
+FLOW_RULES = np.array([-1, 1, -1, 1], dtype=np.float32)
+
+_MAX_ITERATIONS = 50
+_MEMBERSHIP_TOLERANCE = 3e-3
+_MAX_PIXELS_FOR_CENTROIDS = 8192
+_TINY = 1e-20
+GATE = 0.1
+POW = 0.5
+Q = 0.9
+
+
+def favmf(field: Field, options: Options) -> Output:
+    """Blend each vector with its window's vector median, by how much it looks like noise."""
+    median_batches, feature_batches = [], []
+    for batch in windows(field, options.window):
+        median = vector_median(batch, options.norm)
+        median_batches.append(median)
+        feature_batches.append(
+            [
+                distance_from_vector_median(batch, median, options.norm),
+                vector_direction_homogeneity(batch),
+                vector_field_standard_deviation(batch),
+            ]
+        )
+    features = np.concatenate(feature_batches, axis=1, dtype=np.float32)
+    if field.magnitude is not None:
+        features = np.vstack([features, field.magnitude[field.inside]], dtype=np.float32)
+
+    frame_starts = np.cumsum([np.count_nonzero(frame) for frame in field.inside])[:-1]
+    by_frame = zip(
+        np.split(features, frame_starts, axis=1),
+        np.split(roughness(field)[field.inside], frame_starts),
+        strict=True,
+    )
+    membership = field.from_pixels(np.concatenate([flow_membership(*frame) for frame in by_frame]))
+    medians = field.from_pixels(np.concatenate(median_batches, axis=1))
+    return hybrid_blend(field.vectors, medians, membership), membership
+
+
+def hybrid_blend(vectors: FloatArray, medians: FloatArray, alpha: FloatArray) -> FloatArray:
+    """Equation 2: y = alpha I + (1 - alpha) M."""
+    blend: FloatArray = vectors + (1 - alpha) * (medians - vectors)
+    return blend
+
+
+def distance_from_vector_median(batch: Windows, median: FloatArray, gamma: float) -> FloatArray:
+    """Equation 5: U."""
+    return gamma_norm(batch.centre - median, gamma)
+
+
+def vector_direction_homogeneity(batch: Windows) -> FloatArray:
+    """Equation 6: L, as the mean cosine, since windows at the wall hold fewer vectors.
+
+    With one component, this is agreement in sign. A zero vector agrees with nothing.
+    """
+    lengths = np.sqrt(squared_length(batch.vectors))
+    products = np.einsum("cwp,cp->wp", batch.vectors, batch.centre)
+    return batch.average(products / (lengths * lengths[0] + _TINY))
+
+
+def vector_field_standard_deviation(batch: Windows) -> FloatArray:
+    """Equation 7: S, the root mean square over components of a vector less its window's mean."""
+    deviation = batch.centre - batch.average(batch.vectors)
+    return np.sqrt(squared_length(deviation) / len(deviation))
+
+
+def feature_vectors(features: FloatArray) -> FloatArray:
+    """Equation 11: F, from one frame's (feature, pixel) U, L, S and perhaps MI, each as 0 to 1."""
+    scaled = np.abs(features)
+    scaled /= np.quantile(scaled, Q, axis=1, keepdims=True) + _TINY
+    scaled = np.minimum(scaled, 1)
+    scaled[[0, 2]] **= POW
+    scaled[1] = (features[1] + 1) / 2
+    return scaled
+
+
+def cluster_centroids(features: FloatArray, alpha: FloatArray) -> FloatArray:
+    """Equation 14, with the square that equation 13 implies: (cluster, feature) centroids."""
+    weights = np.square([alpha, 1 - alpha])  # equation 12
+    centroids: FloatArray = weights @ features.T / (weights.sum(axis=1, keepdims=True) + _TINY)
+    return centroids
+
+
+def cluster_membership(features: FloatArray, centroids: FloatArray) -> FloatArray:
+    """Equation 15: each pixel's membership of the first of two clusters."""
+    to_first, to_second = squared_length(features[:, None] - centroids.T[..., None]) + _TINY
+    alpha: FloatArray = to_second / (to_first + to_second)
+    return alpha
+
+
+def fuzzy_c_means(features: FloatArray, alpha: FloatArray) -> FloatArray:
+    """Minimise equation 13 from a first guess at the membership; returns the two centroids."""
+    for _ in range(_MAX_ITERATIONS):
+        centroids = cluster_centroids(features, alpha)
+        previous, alpha = alpha, cluster_membership(features, centroids)
+        if np.abs(alpha - previous).max() < _MEMBERSHIP_TOLERANCE:
+            break
+    return centroids
+
+
+def flow_membership(features: FloatArray, pixel_roughness: FloatArray) -> FloatArray:
+    """Alpha for one frame: membership of whichever cluster rules 1 to 4 call flow."""
+    scaled = feature_vectors(features)
+    rules = FLOW_RULES[: len(scaled)]
+    sample = scaled
+    if scaled.shape[1] > _MAX_PIXELS_FOR_CENTROIDS:
+        rng = np.random.default_rng(0)
+        sample = scaled.take(rng.integers(scaled.shape[1], size=_MAX_PIXELS_FOR_CENTROIDS), axis=1)
+    score = rules @ sample
+    centroids = fuzzy_c_means(sample, (score >= score.mean()).astype(np.float32))
+    noise = cluster_membership(scaled, centroids[np.argsort(centroids @ rules)])
+    return 1 - noise * noise_evidence(noise, features[0], pixel_roughness)
+
+
+def noise_evidence(noise: FloatArray, distances: FloatArray, pixel_roughness: FloatArray) -> float:
+    """From 0 to 1: whether the noise cluster is noise at all. This step is not in the paper.
+
+    C-means splits a clean field in two as well. There the second cluster holds steep or curved
+    flow, which is far from its median yet smooth, whereas noise is about as rough as it is far.
+    """
+    ratio = float(noise @ pixel_roughness) / (float(noise @ distances) + _TINY)
+    return 1 - 1 / (1 + (ratio / GATE) ** 4)

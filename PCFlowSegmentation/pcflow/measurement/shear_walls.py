@@ -1,0 +1,164 @@
+"""A vessel's wall in one frame, and how the velocity's slope at it follows from the pixels.
+
+Positions are (x, y) or (x, y, z) millimetres from the first pixel: array axes in reverse.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.spatial import KDTree
+
+from pcflow.values import BoolArray, Contours, FloatArray, IntArray, Scan, polygons
+
+# These are in acquired pixels, since blur and partial volume scale with those.
+NEAR_WALL_PIXELS = 2.0
+_PARTIAL_VOLUME_PIXELS = 0.4
+_REACH_INWARD_PIXELS = 1.5
+_REACH_ALONG_PIXELS = 2.0
+_RIDGE = 1e-4
+_FITTED_PIXELS = {2: 40, 3: 80}
+_POINTS_PER_BATCH = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Wall:
+    """Points along a wall, and the pixels of its lumen.
+
+    Attributes
+    ----------
+    normals : (point, 3) array
+        Unit vectors into the lumen.
+    sizes : (point,) array
+        The length or area of wall that each point stands for, in any one unit.
+    pixels : tuple of (pixel,) arrays
+        The index of the lumen's pixels in one frame.
+    near_wall : (pixel,) array
+        Which of them lie within `NEAR_WALL_PIXELS` of the wall. The rest are the core.
+    slopes_per_mm : (point, pixel) sparse array
+        Times the pixels' velocities, gives the velocity's slope along each normal.
+    """
+
+    normals: FloatArray
+    sizes: FloatArray
+    pixels: tuple[IntArray, ...]
+    near_wall: BoolArray
+    slopes_per_mm: sparse.csr_array
+
+
+def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
+    """The wall in each frame, where the contours put it. None where it holds no pixel."""
+    coverage = contours.coverage(scan)
+    spacing_mm = scan.spacing_xy_mm
+    pixel_mm = float(max(*scan.spacing_mm, *(scan.resolution_mm or ())))
+    size_mm = np.array(scan.image_shape[::-1]) * spacing_mm
+    walls = []
+    for outline_mm, shares in zip(contours.points * spacing_mm, coverage.shares, strict=True):
+        length_mm = np.hypot(*(np.roll(outline_mm, 1, axis=0) - outline_mm).T).sum()
+        points_mm = polygons.resample(outline_mm, max(16, round(2 * length_mm / pixel_mm)))
+        normals = -polygons.outward_normals(points_mm)
+        seen = (np.abs(points_mm + (spacing_mm - size_mm) / 2) <= size_mm / 2).all(axis=1)
+        rows, columns = np.nonzero(shares >= 0.5)
+        pixels = rows + coverage.rows.start, columns + coverage.columns.start
+        sizes = np.ones(np.count_nonzero(seen))
+        walls.append(_wall(points_mm[seen], normals[seen], sizes, pixels, spacing_mm, pixel_mm))
+    return walls
+
+
+def mask_walls(masks: BoolArray, spacing_mm: tuple[float, ...]) -> list[Wall | None]:
+    """The wall of each of (frame, *space) masks, with `spacing_mm` in the order of those axes.
+
+    The image's own edge is not a wall. None where a mask has no wall.
+    """
+    walls: list[Wall | None] = []
+    for frame, mask in enumerate(masks):
+        unchanged = frame > 0 and np.array_equal(mask, masks[frame - 1])
+        walls.append(walls[-1] if unchanged else _mask_wall(mask, np.array(spacing_mm)))
+    return walls
+
+
+def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> Wall | None:
+    """One point for each face between a pixel inside and one outside, on a smoothed surface."""
+    # Twice the blur less the blur of the blur smooths the steps without shrinking the lumen.
+    blurred = ndimage.gaussian_filter(mask.astype(np.float32), 1.5, mode="nearest")
+    level = 2 * blurred - ndimage.gaussian_filter(blurred, 1.5, mode="nearest")
+    faces, face_axes = [], []
+    for axis, step in enumerate(np.eye(mask.ndim)):
+        faces.append(np.argwhere(np.diff(mask, axis=axis)) + step / 2)
+        face_axes.append(np.tile(step, (len(faces[-1]), 1)))
+    centres = np.concatenate(faces)
+
+    def level_at(points: FloatArray) -> FloatArray:
+        return np.asarray(ndimage.map_coordinates(level, points.T, order=1, mode="nearest"))
+
+    halves = np.eye(mask.ndim) / 2
+    gradient = np.column_stack([level_at(centres + h) - level_at(centres - h) for h in halves])
+    steepness = np.linalg.norm(gradient, axis=1, keepdims=True) + 1e-9
+    shift = np.clip((0.5 - level_at(centres))[:, None] / steepness, -0.5, 0.5)
+    points_mm = (centres + shift * gradient / steepness) * spacing_mm
+    normals = gradient / spacing_mm
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
+    # A face stands for its own area, projected on to the wall.
+    sizes = np.abs(normals * np.concatenate(face_axes) / spacing_mm).sum(axis=1)
+    return _wall(
+        points_mm[:, ::-1],
+        normals[:, ::-1],
+        sizes,
+        np.nonzero(mask),
+        spacing_mm[::-1],
+        float(spacing_mm.max()),
+    )
+
+
+def _wall(
+    points_mm: FloatArray,
+    normals: FloatArray,
+    sizes: FloatArray,
+    pixels: tuple[IntArray, ...],
+    spacing_xy_mm: FloatArray,
+    pixel_mm: float,
+) -> Wall | None:
+    if not (sizes.any() and len(pixels[0])):
+        return None
+    points = points_mm / pixel_mm
+    centres = np.column_stack(pixels[::-1]) * spacing_xy_mm / pixel_mm
+    nearest = KDTree(points).query(centres)[1]
+    depths = np.abs(((centres - points[nearest]) * normals[nearest]).sum(axis=1))
+    near_wall = depths < min(NEAR_WALL_PIXELS, depths.max())
+
+    whole = np.flatnonzero(depths >= min(_PARTIAL_VOLUME_PIXELS, depths.max()))
+    oversampling = np.prod(pixel_mm / spacing_xy_mm)
+    count = min(len(whole), round(_FITTED_PIXELS[len(pixels)] * min(oversampling, 4)))
+    chosen = whole[KDTree(centres[whole]).query(points, k=range(1, count + 1))[1]]
+    weights = []
+    for start in range(0, len(points), _POINTS_PER_BATCH):
+        part = slice(start, start + _POINTS_PER_BATCH)
+        offsets = centres[chosen[part]] - points[part, None]
+        weights.append(_no_slip_fit(offsets, depths[chosen[part]], normals[part]))
+    slopes = sparse.csr_array(
+        (np.concatenate(weights).ravel(), chosen.ravel(), np.arange(len(points) + 1) * count),
+        shape=(len(points), len(centres)),
+    )
+    normals = np.pad(normals, [(0, 0), (0, 3 - len(pixels))])
+    return Wall(normals, sizes, pixels, near_wall, slopes / pixel_mm)
+
+
+def _no_slip_fit(offsets: FloatArray, depths: FloatArray, normals: FloatArray) -> FloatArray:
+    """The (point, pixel) weights that give `a` in the least-squares fit v = a d + b d^2 + c d^3.
+
+    d is a pixel's depth. Pixels along a stretch of wall lie at many depths, which resolves a
+    boundary layer better than the pixels on one normal could. `a` may change along that stretch.
+    """
+    inward = np.einsum("pkd,pd->pk", offsets, normals)
+    along = offsets - inward[..., None] * normals[:, None]
+    distances = (depths / _REACH_INWARD_PIXELS) ** 2 + (along**2).sum(-1) / _REACH_ALONG_PIXELS**2
+    # Pixels behind the wall belong to another lumen.
+    weights = np.exp(-distances / 2) * (inward > -1)
+    d = depths[..., None]
+    terms = np.concatenate([d, d**2, d**3, d * along], axis=-1)
+    weighted = terms * weights[..., None]
+    # The ridge settles what too few pixels leave open in favour of a parabola.
+    ridge = np.diag([1e-9, 1e-9, _RIDGE] + [1e-2] * along.shape[-1])
+    inverse = np.linalg.inv(weighted.mT @ terms + ridge)
+    fit: FloatArray = (weighted @ inverse[:, 0, :, None])[..., 0]
+    return fit

@@ -1,0 +1,275 @@
+"""Corrections, then a filter, then shear and flow before and after it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pcflow.correction import unwrap
+from pcflow.filtering import DEFAULT_METHOD, METHODS, Filtered, filter_with_membership
+from pcflow.filtering.inputs import mask_frames
+from pcflow.measurement import Flow, measure
+from pcflow.measurement.shear import (
+    BLOOD_VISCOSITY_MPA_S,
+    WallShear,
+    nmse,
+    shear_rate_map,
+    wall_shear,
+)
+from pcflow.measurement.shear_walls import Wall, contour_walls, mask_walls
+from pcflow.pipeline.analysis import Analysis
+from pcflow.pipeline.results import Settings, Vessel
+from pcflow.values import BoolArray, Contours, FloatArray, PCFlowError, Scan
+from pcflow.values.arrays import frozen_array, positive_number
+from pcflow.values.errors import choose
+
+# Water has 0.7 and the thickest blood about 10: anything far outside is a mistake in units.
+VISCOSITY_RANGE_MPA_S = (0.1, 100.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterSettings:
+    """`viscosity_mpa_s` turns shear rate into stress. `filter_velocity` describes the rest."""
+
+    method: str = DEFAULT_METHOD
+    window: int = 3
+    norm: float = 2.0
+    dilate_pixels: int = 0
+    viscosity_mpa_s: float = BLOOD_VISCOSITY_MPA_S
+
+    def __post_init__(self) -> None:
+        choose(METHODS, self.method, "filter")
+        lowest, highest = VISCOSITY_RANGE_MPA_S
+        if not lowest <= positive_number(self.viscosity_mpa_s, "The viscosity") <= highest:
+            raise PCFlowError(
+                f"The viscosity must be {lowest:g} to {highest:g} mPa s, not "
+                f"{self.viscosity_mpa_s:g}. Blood has about {BLOOD_VISCOSITY_MPA_S:g}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class State:
+    """A field before or after filtering: (..., component) cm/s, its shear-rate map, its wall."""
+
+    vectors: FloatArray
+    shear_rate_per_s: FloatArray
+    wall: WallShear
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of the before-and-after table. `key` names it in files, `label` and `unit` on screen."""
+
+    key: str
+    label: str
+    unit: str
+    before: float | None
+    after: float | None
+
+
+_WALL_ROWS = {
+    "mean_rate_per_s": ("Mean wall shear rate", "1/s"),
+    "peak_rate_per_s": ("Peak wall shear rate", "1/s"),
+    "mean_stress_pa": ("Mean wall shear stress", "Pa"),
+    "peak_stress_pa": ("Peak wall shear stress", "Pa"),
+    "peak_wall_velocity_cm_s": ("Peak wall velocity", "cm/s"),
+    "wall_to_core_ratio": ("Wall-to-core ratio", ""),
+}
+_FLOW_ROWS = {
+    "net_ml": ("Net volume", "ml"),
+    "forward_ml": ("Forward volume", "ml"),
+    "backward_ml": ("Backward volume", "ml"),
+    "peak_velocity_cm_s": ("Peak velocity", "cm/s"),
+}
+
+
+def _rows(labels: dict[str, tuple[str, str]], before: object, after: object) -> list[Row]:
+    return [
+        Row(key, label, unit, getattr(before, key), getattr(after, key))
+        for key, (label, unit) in labels.items()
+    ]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Filtering:
+    """What a filter did to a vector field. Maps are shaped like the vectors less the last axis.
+
+    `mask` marks the filtered pixels. `membership` is 1 where a vector was kept and 0 where it was
+    replaced. With no truth at hand, `nmse` is that of the filtered field against the unfiltered.
+    """
+
+    settings: FilterSettings
+    mask: BoolArray
+    membership: FloatArray
+    before: State
+    after: State
+    nmse: float
+
+    def table(self) -> list[Row]:
+        change = Row("nmse", "NMSE against unfiltered", "", None, self.nmse)
+        return [*_rows(_WALL_ROWS, self.before.wall, self.after.wall), change]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class VesselFiltering(Filtering):
+    """What a filter did to one vessel of a scan.
+
+    `vessel` is the usual measurement, of corrected and unfiltered velocity, with its warnings.
+    `scan` is corrected and filtered, and `flow` is measured on it in the same forward direction.
+    """
+
+    vessel: Vessel
+    scan: Scan
+    flow: Flow
+
+    def table(self) -> list[Row]:
+        return [*super().table(), *_rows(_FLOW_ROWS, self.vessel.flow, self.flow)]
+
+
+def filter_vessel(
+    source: Scan | Analysis,
+    contours: Contours,
+    settings: FilterSettings | None = None,
+    *,
+    name: str = "Vessel",
+    flip: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> VesselFiltering:
+    """Correct a scan, filter every pixel that the contours touch, and compare.
+
+    A scan gets the default corrections; an `Analysis` brings its own. All three components are
+    filtered together if the scan has them. `name` and `flip` decide which way is forward.
+    """
+    settings = settings or FilterSettings()
+    analysis = source if isinstance(source, Analysis) else Analysis(source)
+    vessel = analysis.measure(name, contours, flip=flip)
+    scan = vessel.corrected
+    vectors = np.stack([*_corrected_in_plane(analysis, contours), scan.velocity], axis=-1)
+    shares = contours.coverage(scan).full()
+    filtered = _filter(vectors, scan.magnitude, shares > 0, 2, settings, progress)
+    walls = contour_walls(scan, contours)
+    before, after = (
+        _state(v, shares >= 0.5, walls, scan.spacing_mm, settings, scan.frame_durations_ms)
+        for v in (vectors, filtered.vectors)
+    )
+    clean = replace(
+        scan,
+        velocity=filtered.vectors[..., -1],
+        vectors=None if scan.vectors is None else filtered.vectors,
+    )
+    flow = measure(clean, contours, name=name, flip=flip)
+    if flow.forward_sign != vessel.flow.forward_sign:
+        flow = measure(clean, contours, name=name, flip=not flip)
+    return VesselFiltering(
+        settings=settings,
+        mask=filtered.mask,
+        membership=filtered.membership,
+        before=before,
+        after=after,
+        nmse=nmse(filtered.vectors, vectors, filtered.mask),
+        vessel=vessel,
+        scan=clean,
+        flow=flow,
+    )
+
+
+def filter_field(
+    vectors: ArrayLike,
+    mask: ArrayLike,
+    spacing_mm: tuple[float, ...],
+    settings: FilterSettings | None = None,
+    *,
+    magnitude: ArrayLike | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Filtering:
+    """Filter any vector field within a mask, and compare. Nothing is corrected.
+
+    Arrays are as for `filter_velocity`, in cm/s, with components along the image's own axes:
+    columns, rows, slices. `spacing_mm` is (between rows, between columns) for slices, and
+    (between slices, rows, columns) for volumes. The wall is the edge of the undilated mask.
+    """
+    settings = settings or FilterSettings()
+    steps_mm = frozen_array(spacing_mm, "spacing_mm", np.float64)
+    if steps_mm.shape not in ((2,), (3,)) or np.any(steps_mm <= 0):
+        raise PCFlowError(
+            "spacing_mm must be two positive numbers for slices or three for volumes, "
+            f"not {spacing_mm!r}."
+        )
+    spacing_mm = tuple(steps_mm.tolist())
+    filtered = _filter(vectors, magnitude, mask, len(spacing_mm), settings, progress)
+    given = np.asarray(vectors, filtered.vectors.dtype)
+    shape = filtered.mask.shape
+    lumen = mask_frames(mask, shape, shape[-len(spacing_mm) :], dilate_pixels=0)
+    walls = mask_walls(lumen, spacing_mm)
+    return Filtering(
+        settings=settings,
+        mask=filtered.mask,
+        membership=filtered.membership,
+        before=_state(given, lumen, walls, spacing_mm, settings),
+        after=_state(filtered.vectors, lumen, walls, spacing_mm, settings),
+        nmse=nmse(filtered.vectors, given, filtered.mask),
+    )
+
+
+def in_patient_axes(scan: Scan, vectors: FloatArray) -> FloatArray:
+    """(..., 1 or 3) vectors in the scan's axes (x, y, through-plane) as (..., 3) in LPS."""
+    axes = np.array([scan.placement.x_direction, scan.placement.y_direction, scan.flow_axis])
+    return vectors @ axes[-vectors.shape[-1] :].astype(vectors.dtype)
+
+
+def _corrected_in_plane(analysis: Analysis, contours: Contours) -> list[FloatArray]:
+    """The x and y velocities, if any. Each has an offset and aliasing of its own."""
+
+    def component(scan: Scan, index: int) -> Scan | None:
+        if scan.vectors is None:
+            return None
+        return replace(scan, velocity=scan.vectors[..., index], vectors=None)
+
+    velocities = []
+    settings: Settings = analysis.settings
+    for index in (0, 1):
+        if (scan := component(analysis.scan, index)) is not None:
+            phantom = settings.phantom and component(settings.phantom, index)
+            scan = Analysis(scan, replace(settings, phantom=phantom)).corrected
+            velocities.append((unwrap(scan, contours).scan if settings.unwrap else scan).velocity)
+    return velocities
+
+
+def _filter(
+    vectors: ArrayLike,
+    magnitude: ArrayLike | None,
+    mask: ArrayLike,
+    spatial_dims: int,
+    settings: FilterSettings,
+    progress: Callable[[int, int], None] | None,
+) -> Filtered:
+    return filter_with_membership(
+        vectors,
+        magnitude=magnitude,
+        mask=mask,
+        method=settings.method,
+        spatial_dims=spatial_dims,
+        window=settings.window,
+        norm=settings.norm,
+        dilate_pixels=settings.dilate_pixels,
+        progress=progress,
+    )
+
+
+def _state(
+    vectors: FloatArray,
+    lumen: BoolArray,
+    walls: list[Wall | None],
+    spacing_mm: tuple[float, ...],
+    settings: FilterSettings,
+    durations: FloatArray | None = None,
+) -> State:
+    frames = vectors.reshape(*lumen.shape, -1)
+    return State(
+        vectors=vectors,
+        shear_rate_per_s=shear_rate_map(frames, lumen, spacing_mm).reshape(vectors.shape[:-1]),
+        wall=wall_shear(
+            frames, walls, viscosity_mpa_s=settings.viscosity_mpa_s, durations=durations
+        ),
+    )
