@@ -1,0 +1,93 @@
+"""The geometry of a flow chart, for the template to draw as SVG."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcflow.measurement import Flow
+from pcflow.values import FloatArray
+
+WIDTH, HEIGHT = 440, 235
+LEFT, RIGHT, TOP, BOTTOM = 46, 12, 10, 34
+
+
+@dataclass(frozen=True)
+class Curve:
+    """SVG points: `measured` through the frames, `closing` over the rest of the beat."""
+
+    name: str
+    measured: str
+    closing: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Ticks are (position, label)."""
+
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    zero_y: float
+    curves: list[Curve]
+    width: int = WIDTH
+    height: int = HEIGHT
+    left: int = LEFT
+    right: int = RIGHT
+    top: int = TOP
+    bottom: int = BOTTOM
+
+
+def flow_chart(flows: Mapping[str, Flow], rr_ms: float) -> Chart:
+    """One beat of the curves of one scan."""
+    values = np.concatenate([[0], *(flow.curve_ml_s for flow in flows.values())])
+    times_ms = next(iter(flows.values())).times_ms
+    flow_ticks = _round_ticks(values.min(), values.max(), 5)
+    low, high = min(values.min(), 0), flow_ticks[-1]
+    low -= 0.03 * (high - low)
+    start_ms = 0.0 if times_ms[0] >= 0 and times_ms[-1] <= rr_ms else times_ms[0]
+    end_ms = start_ms + rr_ms
+
+    def x_of(time_ms: FloatArray) -> FloatArray:
+        return np.interp(time_ms, [start_ms, end_ms], [LEFT, WIDTH - RIGHT])
+
+    def y_of(flow_ml_s: FloatArray) -> FloatArray:
+        return np.interp(flow_ml_s, [low, high], [HEIGHT - BOTTOM, TOP])
+
+    def line(flow: Flow, at_ms: FloatArray) -> str:
+        flow_ml_s = np.interp(at_ms, flow.times_ms, flow.curve_ml_s, period=rr_ms)
+        return svg_points(np.column_stack([x_of(at_ms), y_of(flow_ml_s)]))
+
+    before_ms, after_ms = np.array([[start_ms, times_ms[0]], [times_ms[-1], end_ms]])
+    time_ticks = _round_ticks(start_ms, end_ms, 7)
+    time_ticks = time_ticks[(time_ticks >= start_ms) & (time_ticks <= end_ms)]
+    flow_ticks = flow_ticks[flow_ticks >= low]
+    return Chart(
+        x_ticks=_labelled(x_of(time_ticks), time_ticks),
+        y_ticks=_labelled(y_of(flow_ticks), flow_ticks),
+        zero_y=float(y_of(np.zeros(1))[0]),
+        curves=[
+            Curve(name, line(flow, times_ms), (line(flow, before_ms), line(flow, after_ms)))
+            for name, flow in flows.items()
+        ],
+    )
+
+
+def svg_points(points: FloatArray) -> str:
+    """(point, 2) as the value of a `points` attribute."""
+    return " ".join(map(str, points.round(1).ravel().tolist()))
+
+
+def _round_ticks(low: float, high: float, count: int) -> FloatArray:
+    """About `count` steps of 1, 2 or 5 times a power of ten that span `low` to `high`."""
+    high = max(high, low + 1e-3)
+    rough = (high - low) / count
+    steps = 10 ** np.floor(np.log10(rough)) * np.array([1, 2, 5, 10])
+    step = steps[np.abs(np.log(steps / rough)).argmin()]
+    ticks: FloatArray = np.arange(np.floor(low / step), np.ceil(high / step) + 1) * step
+    return ticks
+
+
+def _labelled(positions: FloatArray, values: FloatArray) -> list[tuple[float, str]]:
+    return [
+        (round(float(at), 1), f"{value:zg}") for at, value in zip(positions, values, strict=True)
+    ]

@@ -1,0 +1,143 @@
+"""results.json and flow.csv."""
+
+import platform
+from dataclasses import asdict, fields
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import scipy
+
+from pcflow._version import __version__
+from pcflow.measurement import Flow
+from pcflow.outputs.formats import Record, csv_bytes, parse_record, read_file
+from pcflow.outputs.scan_reference import ScanReference
+from pcflow.pipeline import Result, Settings
+from pcflow.pipeline.study import Study, StudyVessel, as_study
+from pcflow.values import PCFlowError
+
+FORMAT_VERSION = 1
+FILE_NAME = "results.json"
+NOTICE = "For research use, not a medical device."
+CURVE_COLUMNS = ("vessel", "frame", "time_ms", "flow_ml_s", "area_mm2")
+CONVENTIONS = {
+    "flow": "through-plane velocity summed with each pixel's exact share inside the contour",
+    "volumes": "integrated over the real frame times, closed over RR; split by each frame's flow",
+    "regurgitant_fraction": "backward / forward; withheld if frames cover under 80% of the beat",
+    "peak_gradient": "4 v^2, with the forward peak velocity in m/s",
+    "velocity": "corrected as the settings say, and not filtered",
+}
+
+
+def results_record(analysis: Result | Study) -> Record:
+    """What results.json holds, as plain Python. It never has the patient's name or birth date."""
+    study = as_study(analysis)
+    identity = study.identity
+    return {
+        "format": "pcflow-results",
+        "format_version": FORMAT_VERSION,
+        "notice": NOTICE,
+        "study": {
+            "patient_id": identity.patient_id,
+            "study_uid": identity.study_uid,
+            "study_date": identity.study_date,
+        },
+        "quantities": {key: quantity.value for key, quantity in study.quantities.items()},
+        "formulas": {key: quantity.formula for key, quantity in study.quantities.items()},
+        "vessels": {name: _vessel_record(vessel, study) for name, vessel in study.vessels.items()},
+        "warnings": [
+            {
+                "code": warning.code.value,
+                "message": warning.message,
+                "vessel": warning.vessel,
+                "frames": [int(frame) for frame in warning.frames],
+            }
+            for warning in study.warnings
+        ],
+        "scans": list(map(_scan_record, study.results, study.scan_labels)),
+        "failed_scans": [asdict(failure) for failure in study.failures],
+        "settings": {**_shared_settings(study), **asdict(study.inputs)},
+        "conventions": CONVENTIONS,
+        "versions": {
+            "pcflow": __version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "scipy": scipy.__version__,
+        },
+    }
+
+
+def read_results(path: str | PathLike[str]) -> Record:
+    """A results.json, or that of a folder, as `results_record` gave it."""
+    file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
+    record = parse_record(read_file(file, "results"), "results", FORMAT_VERSION, str(file))
+    vessels = record.get("vessels")
+    if not isinstance(vessels, dict) or not all(isinstance(v, dict) for v in vessels.values()):
+        raise PCFlowError(f"{file} is damaged (it lacks its vessels). Save the results again.")
+    return record
+
+
+def curves_csv(analysis: Result | Study) -> bytes:
+    """flow.csv: a row for each vessel and frame."""
+    rows = []
+    for name, vessel in as_study(analysis).vessels.items():
+        flow = vessel.flow
+        samples = np.column_stack([flow.times_ms, flow.curve_ml_s, flow.area_mm2]).tolist()
+        rows += [(name, frame, *sample) for frame, sample in enumerate(samples)]
+    return csv_bytes(CURVE_COLUMNS, rows)
+
+
+def settings_record(settings: Settings) -> Record:
+    """A scan's settings, with the shape model and the phantom named and not held."""
+    model, phantom = settings.shape_model, settings.phantom
+    return {field.name: getattr(settings, field.name) for field in fields(settings)} | {
+        "shape_model": None if model is None else model.fingerprint,
+        "phantom": None if phantom is None else ScanReference.of(phantom).record(),
+    }
+
+
+def _shared_settings(study: Study) -> Record:
+    """The settings that all scans have in common; each scan lists its own in full."""
+    first, *others = (settings_record(result.settings) for result in study.results)
+    return {key: value for key, value in first.items() if all(o[key] == value for o in others)}
+
+
+def _flow_record(flow: Flow) -> Record:
+    """Every field and property of `flow`: its numbers first, then its curves."""
+    properties = [name for name, member in vars(Flow).items() if isinstance(member, property)]
+    names = [field.name for field in fields(flow)] + properties
+    values = {name: np.asarray(getattr(flow, name)) for name in names}
+    return {name: values[name].tolist() for name in sorted(names, key=lambda n: values[n].ndim)}
+
+
+def _vessel_record(vessel: StudyVessel, study: Study) -> Record:
+    measured = vessel.measured
+    return {
+        "name": measured.name,
+        "scan": vessel.scan,
+        "series_number": study.results[vessel.scan].scan.identity.series_number,
+        "flipped": measured.flipped,
+        "edited_frames": sorted(measured.contours.edited),
+        "offset_cm_s": float(measured.offset_cm_s),
+        "uncorrected_net_ml": float(measured.uncorrected_net_ml),
+        "unwrapped_pixels": int(measured.unwrapped_pixels),
+        "index_l_min_m2": vessel.index_l_min_m2,
+        "flow_displacement_pct": vessel.flow_displacement_pct,
+        "distensibility_per_mmhg": vessel.distensibility_per_mmhg,
+        **_flow_record(vessel.flow),
+    }
+
+
+def _scan_record(result: Result, label: str) -> Record:
+    scan, offset = result.scan, result.offset
+    return {
+        "label": label,
+        "description": scan.identity.description,
+        "vendor": scan.identity.vendor,
+        **ScanReference.of(scan).record(),
+        "venc_cm_s": scan.venc_cm_s,
+        "sign_confirmed": bool(scan.sign_confirmed),
+        "positive_direction": scan.flow_axis.tolist(),
+        "offset": None if offset is None else {"source": offset.source, "order": offset.order},
+        "settings": settings_record(result.settings),
+    }

@@ -1,0 +1,15 @@
+"""Several scans of one examination, and the quantities that need more than one vessel."""
+
+from pcflow.pipeline.study.combining import as_study, combine
+from pcflow.pipeline.study.inputs import StudyInputs
+from pcflow.pipeline.study.results import FailedScan, Quantity, Study, StudyVessel
+
+__all__ = [
+    "FailedScan",
+    "Quantity",
+    "Study",
+    "StudyInputs",
+    "StudyVessel",
+    "as_study",
+    "combine",
+]

@@ -1,0 +1,163 @@
+"""From the results of single scans to a study."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from pcflow.measurement.body import body_surface_area_m2
+from pcflow.measurement.lumen import distensibility_per_mmhg, flow_displacement_pct
+from pcflow.pipeline.results import Result
+from pcflow.pipeline.study.inputs import HEIGHT_RANGE_CM, WEIGHT_RANGE_KG, StudyInputs
+from pcflow.pipeline.study.quantities import derive
+from pcflow.pipeline.study.results import FailedScan, Quantity, Study, StudyVessel
+from pcflow.pipeline.study.roster import Entry, Roster, Undecided
+from pcflow.values import Identity, PCFlowError, QualityWarning, WarningCode
+from pcflow.values.anatomy import usual_name
+
+AT_CUFF_PRESSURE = ("AAo", "DAo", None)  # None: any name that is not a usual one
+
+
+def combine(
+    results: Iterable[Result],
+    inputs: StudyInputs | None = None,
+    failures: Iterable[FailedScan] = (),
+) -> Study:
+    """Gather the analysed scans of one examination, and derive its quantities."""
+    results, failures, inputs = tuple(results), tuple(failures), inputs or StudyInputs()
+    if not results:
+        raise PCFlowError("A study needs at least one analysed scan.")
+    identities = [result.scan.identity for result in results]
+    check_one_study(identities)
+    numbers, labels = _scan_names(identities)
+    roster = Roster(results, numbers, labels, inputs.use_series)
+
+    surface = _body_surface_area(identities, inputs)
+    surface_m2 = None if surface is None else surface.value
+    quantities, warnings = derive(roster, inputs, surface_m2)
+    if surface is not None:
+        quantities["body_surface_area_m2"] = surface
+    pressures_mmhg = _pulse_pressures(roster, inputs.pulse_pressure_mmhg)
+    return Study(
+        results=results,
+        scan_labels=tuple(labels),
+        inputs=inputs,
+        vessels={
+            name: _study_vessel(entry, surface_m2, pressures_mmhg.get(name))
+            for name, entry in roster.entries.items()
+        },
+        quantities=quantities,
+        failures=failures,
+        warnings=(
+            *map(_failure_warning, failures),
+            *roster.warnings,
+            *warnings,
+            *_scan_warnings(results, labels, roster),
+        ),
+    )
+
+
+def as_study(analysis: Result | Study) -> Study:
+    """A study as it is, or one scan's result as a study of that scan alone."""
+    return analysis if isinstance(analysis, Study) else combine([analysis])
+
+
+def check_one_study(identities: Sequence[Identity]) -> None:
+    """Refuse scans whose headers show them to be of different patients or examinations."""
+
+    def differ(*fields: str) -> bool:
+        return any(len({getattr(one, name) for one in identities} - {""}) > 1 for name in fields)
+
+    if differ("patient_id", "patient_name", "birth_date"):
+        kind = "patient"
+    elif differ("study_uid", "study_date"):
+        kind = "study"
+    else:
+        return
+    raise PCFlowError(
+        f"These scans are of more than one {kind}, and are never mixed. Give the scans of one "
+        "study, or analyse them all with `pcflow batch`."
+    )
+
+
+def _scan_names(identities: Sequence[Identity]) -> tuple[list[int], list[str]]:
+    """Series numbers if they tell the scans apart, else the scans' places from 1."""
+    series = [one.series_number for one in identities if one.series_number is not None]
+    if len(set(series)) == len(identities):
+        return series, [f"series {number}" for number in series]
+    places = list(range(1, len(identities) + 1))
+    return places, [f"scan {place}" for place in places]
+
+
+def _body_surface_area(identities: Sequence[Identity], inputs: StudyInputs) -> Quantity | None:
+    def from_headers(name: str, limits: tuple[float, float]) -> float | None:
+        values = (getattr(identity, name) or 0.0 for identity in identities)
+        return next((value for value in values if limits[0] <= value <= limits[1]), None)
+
+    height_cm = inputs.height_cm or from_headers("height_cm", HEIGHT_RANGE_CM)
+    weight_kg = inputs.weight_kg or from_headers("weight_kg", WEIGHT_RANGE_KG)
+    if height_cm is None or weight_kg is None:
+        return None
+    height, weight = (
+        f"{text} ({'given' if given else 'header'})"
+        for text, given in [
+            (f"{height_cm:g} cm", inputs.height_cm),
+            (f"{weight_kg:g} kg", inputs.weight_kg),
+        ]
+    )
+    area_m2 = body_surface_area_m2(height_cm, weight_kg)
+    return Quantity("Body surface area", area_m2, "m²", f"Mosteller, from {height} and {weight}")
+
+
+def _pulse_pressures(
+    roster: Roster, given: float | Mapping[str, float] | None
+) -> Mapping[str, float]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        return {
+            name: given
+            for name, entry in roster.entries.items()
+            if usual_name(entry.vessel.name) in AT_CUFF_PRESSURE
+        }
+    pressures_mmhg = {}
+    for name, pressure_mmhg in given.items():
+        try:
+            pressures_mmhg[roster.resolve(name)] = pressure_mmhg
+        except Undecided:
+            continue
+    return pressures_mmhg
+
+
+def _study_vessel(
+    entry: Entry, surface_m2: float | None, pressure_mmhg: float | None
+) -> StudyVessel:
+    vessel, flow = entry.vessel, entry.vessel.flow
+    return StudyVessel(
+        measured=vessel,
+        scan=entry.scan,
+        flow_displacement_pct=flow_displacement_pct(vessel.corrected, vessel.contours, flow),
+        index_l_min_m2=None if surface_m2 is None else flow.output_l_min / surface_m2,
+        pulse_pressure_mmhg=pressure_mmhg,
+        distensibility_per_mmhg=(
+            None if pressure_mmhg is None else distensibility_per_mmhg(flow, pressure_mmhg)
+        ),
+    )
+
+
+def _failure_warning(failure: FailedScan) -> QualityWarning:
+    scan = "A scan" if failure.series_number is None else f"Series {failure.series_number}"
+    described = f"{scan} ({failure.description})" if failure.description else scan
+    return QualityWarning(WarningCode.SCAN_FAILED, f"{described} gave no result: {failure.reason}")
+
+
+def _scan_warnings(
+    results: Sequence[Result], labels: Sequence[str], roster: Roster
+) -> Iterator[QualityWarning]:
+    unique = {(entry.scan, entry.vessel.name): name for name, entry in roster.entries.items()}
+    for scan, result in enumerate(results):
+        for warning in result.warnings:
+            if warning.vessel is not None:
+                yield replace(warning, vessel=unique.get((scan, warning.vessel), warning.vessel))
+            elif len(results) > 1:
+                yield replace(warning, message=f"{labels[scan].capitalize()}: {warning.message}")
+            else:
+                yield warning
