@@ -1,0 +1,173 @@
+"""The paper's four steps, in order. Until the last, distances are in the cells of a `Closeup`."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from pcflow.segmentation.bidhult.deformation import deform, detect_edges, relaxation_matrix
+from pcflow.segmentation.bidhult.ordering import median_velocities, processing_order
+from pcflow.segmentation.bidhult.reconstruction import (
+    SMALLEST_RADIUS,
+    eroded_centroid,
+    radial_distances,
+    shape_constrained_reconstruction,
+)
+from pcflow.segmentation.bidhult.tracking import track_rigid_motion
+from pcflow.segmentation.closeup import Closeup, sample
+from pcflow.segmentation.request import Request
+from pcflow.segmentation.seeding import initial_outline
+from pcflow.segmentation.shape_model import ANGLE_COUNT, Resampling, ShapeModel
+from pcflow.values import Contours, FloatArray, PCFlowError, polygons
+
+# A person's correction to one frame fades over this share of the beat, or over one frame.
+CORRECTION_FADE = 0.04
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the paper tunes. `python -m Testing.validation snake_tuning` chose the values below.
+
+    Attributes
+    ----------
+    iterations
+        Deformation steps in each frame. More let the contour reach farther, to wrong edges too.
+    scale
+        The factor on the diameter: the strongest edge lies inside the wall, as slow blood is dim.
+    stiffness
+        The strength of the curvature force. More gives rounder contours.
+    """
+
+    iterations: int
+    scale: float
+    stiffness: float = 0.0
+
+
+SHAPE_SETTINGS = Settings(iterations=12, scale=1.02)
+CURVATURE_SETTINGS = Settings(iterations=12, scale=1.02, stiffness=100.0)
+
+
+def shape_snake(request: Request, settings: Settings = SHAPE_SETTINGS) -> Contours:
+    """The paper's method: free deformation of each frame, then the shape model's nearest shape."""
+    model = request.shape_model or ShapeModel.bundled()
+    resampling = Resampling(request.scan.times_ms / request.scan.rr_ms, ANGLE_COUNT)
+    cine = _TrackedCine(request)
+    # A shape spans the beat, so frames not yet reached take part with the tracked seed's radii.
+    found = cine.radii.copy()
+    for frame, neighbour in cine.order:
+        nodes = deform(cine.start(frame, neighbour), cine.edges[frame], settings.iterations)
+        cine.centres[frame] = eroded_centroid(nodes)
+        found[frame] = radial_distances(nodes, cine.centres[frame])
+        cine.radii = shape_constrained_reconstruction(found, model, resampling)
+    return cine.contours(settings.scale)
+
+
+def curvature_snake(request: Request, settings: Settings = CURVATURE_SETTINGS) -> Contours:
+    """The paper's comparator: the same steps, with a curvature force for the shape model."""
+    relaxation = relaxation_matrix(ANGLE_COUNT, settings.stiffness)
+    cine = _TrackedCine(request)
+    for frame, neighbour in cine.order:
+        cine.centres[frame], cine.radii[frame] = _polar(
+            deform(cine.start(frame, neighbour), cine.edges[frame], settings.iterations, relaxation)
+        )
+    return cine.contours(settings.scale)
+
+
+def rescale(walls: FloatArray, scale: float) -> FloatArray:
+    """Step 4: (frame, node, 2) walls with their diameters multiplied by `scale`."""
+    centres = polygons.centroid(walls)[:, None]
+    return centres + scale * (walls - centres)
+
+
+class _TrackedCine:
+    """The state that both snakes work on: each frame's centre and radii, at first the seed's."""
+
+    def __init__(self, request: Request) -> None:
+        scan, keep = request.scan, request.keep
+        seed = initial_outline(scan, request.seed)
+        _check_has_radii(seed.points)
+        seed_frame = seed.frame or 0
+        kept = {frame: keep.points[frame] for frame in keep.edited} if keep else {}
+        self._closeup = closeup = Closeup.around(scan, [seed.points, *kept.values()])
+        self._phases = scan.times_ms / scan.rr_ms
+        self._kept = {frame: _drawn_polar(closeup.to_cells(wall)) for frame, wall in kept.items()}
+
+        centre, radii = _drawn_polar(closeup.to_cells(seed.points))
+        self._shifts = track_rigid_motion(closeup.magnitude, polygons.from_polar(centre, radii))
+        self._place(seed_frame, centre, radii)
+        tracked = closeup.to_pixels(polygons.from_polar(self.centres, self.radii))
+        self.order = processing_order(median_velocities(scan.velocity, tracked), seed_frame)
+        self.edges = detect_edges(closeup.magnitude / self._lumen_brightness()[:, None, None])
+        self._carry_seed(seed_frame, first_frame=self.order[0][0])
+
+    def _place(self, frame: int, centre: FloatArray, radii: FloatArray) -> None:
+        """Put one frame's contour on every frame, moved as tracked."""
+        self.centres = centre + self._shifts - self._shifts[frame]
+        self.radii = np.tile(radii, (len(self.centres), 1))
+
+    def _lumen_brightness(self) -> FloatArray:
+        rings = polygons.from_polar(self.centres, 0.6 * self.radii)
+        levels = np.median(list(map(sample, self._closeup.magnitude, rings)), axis=1)
+        brightness: FloatArray = np.maximum(levels, levels.max() / 20 or 1)
+        return brightness
+
+    def _carry_seed(self, seed_frame: int, first_frame: int) -> None:
+        """Bring a seed from a slow frame to the first to be processed, one frame at a time.
+
+        Moved rigidly, a diastolic outline lies too deep inside the systolic lumen to feel its edge.
+        """
+        if first_frame == seed_frame:
+            return
+        relaxation = relaxation_matrix(ANGLE_COUNT, CURVATURE_SETTINGS.stiffness)
+        step = 1 if first_frame > seed_frame else -1
+        for neighbour, frame in pairwise(range(seed_frame, first_frame + step, step)):
+            nodes = self.start(frame, neighbour)
+            nodes = deform(nodes, self.edges[frame], CURVATURE_SETTINGS.iterations, relaxation)
+            self._place(frame, *_polar(nodes))
+
+    def start(self, frame: int, neighbour: int) -> FloatArray:
+        """Where a frame's deformation starts: its neighbour's result, shifted as tracked."""
+        source = frame if frame in self._kept else neighbour
+        centre, radii = self._kept.get(source, (self.centres[source], self.radii[source]))
+        moved = centre + self._shifts[frame] - self._shifts[source]
+        return polygons.from_polar(moved.clip(0, self._closeup.last_cell), radii)
+
+    def contours(self, scale: float) -> Contours:
+        """The result in pixels, rescaled, with the frames near kept ones drawn towards them."""
+        walls = rescale(polygons.from_polar(self.centres, self.radii), scale)
+        if self._kept:
+            walls = self._spread_corrections(walls)
+        return Contours(self._closeup.to_pixels(walls))
+
+    def _spread_corrections(self, walls: FloatArray) -> FloatArray:
+        centres, radii = map(np.array, zip(*map(_polar, walls), strict=True))
+        kept_centres, kept_radii = map(np.array, zip(*self._kept.values(), strict=True))
+        frames = list(self._kept)
+        apart = (self._phases[:, None] - self._phases[frames] + 0.5) % 1 - 0.5
+        weights = np.exp(-((apart / max(CORRECTION_FADE, 1 / len(walls))) ** 2) / 2)
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
+        centres += weights @ (kept_centres - centres[frames])
+        radii += weights @ (kept_radii - radii[frames])
+        return polygons.from_polar(centres, np.maximum(radii, SMALLEST_RADIUS))
+
+
+def _polar(nodes: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The centre and radii of a smooth contour that has many nodes."""
+    centre = polygons.centroid(nodes).clip(nodes.min(axis=0), nodes.max(axis=0))
+    return centre, radial_distances(nodes, centre)
+
+
+def _drawn_polar(outline: FloatArray) -> tuple[FloatArray, FloatArray]:
+    return _polar(polygons.resample(outline, 4 * ANGLE_COUNT))
+
+
+def _check_has_radii(outline: FloatArray) -> None:
+    """Refuse an outline that radii from its centre would turn into another shape."""
+    centre = polygons.centroid(outline)
+    by_radii = polygons.from_polar(centre, polygons.to_polar(outline, centre, ANGLE_COUNT))
+    excess = abs(polygons.signed_area(by_radii) / polygons.signed_area(outline))
+    if excess > 1.1 or not polygons.contains(outline, centre):
+        raise PCFlowError(
+            "The outline bends round on itself, and this method describes a wall by its distance "
+            'from one centre. Use the method "gvf", which follows any shape.'
+        )
