@@ -7,7 +7,7 @@ from pcflow.correction import Offset, fit_offset, phantom_offset, subtract_offse
 from pcflow.measurement import measure
 from pcflow.measurement.checks import check_scan, check_vessel
 from pcflow.pipeline.results import Result, Settings, Vessel
-from pcflow.segmentation import DEFAULT_METHOD, ShapeModel, find_vessels, segment
+from pcflow.segmentation import DEFAULT_METHOD, ShapeModel, find_vessels, name_vessels, segment
 from pcflow.values import Contours, PCFlowError, QualityWarning, Scan, Seed
 
 
@@ -27,9 +27,15 @@ class Analysis:
     def find_vessels(self) -> dict[str, Contours]:
         """The vessels that cross the plane, under their usual names or neutral ones."""
         settings = self.settings
-        return find_vessels(
+        found = find_vessels(
             self.corrected, method=settings.method, shape_model=settings.shape_model
         )
+        # Names rest on directions of flow, which aliasing would confuse whatever the settings.
+        unaliased = (unwrap(self.corrected, contours).scan for contours in found)
+        curves = [
+            c.coverage(scan).sum(scan.velocity) for c, scan in zip(found, unaliased, strict=True)
+        ]
+        return name_vessels(self.corrected, found, curves)
 
     def segment(self, seed: Seed, keep: Contours | None = None) -> Contours:
         """Contours from a seed, with the edited frames of `keep` held fixed."""

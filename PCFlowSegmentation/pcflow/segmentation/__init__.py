@@ -2,6 +2,7 @@
 
 from pcflow.segmentation.finding import find_vessels
 from pcflow.segmentation.methods import DEFAULT_METHOD, METHODS, segment
+from pcflow.segmentation.naming import name_vessels
 from pcflow.segmentation.shape_model import ShapeModel
 
-__all__ = ["DEFAULT_METHOD", "METHODS", "ShapeModel", "find_vessels", "segment"]
+__all__ = ["DEFAULT_METHOD", "METHODS", "ShapeModel", "find_vessels", "name_vessels", "segment"]

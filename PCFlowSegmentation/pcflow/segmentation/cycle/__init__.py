@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pcflow.segmentation.cycle.confidence import confidence
+from pcflow.segmentation.cycle.confidence import confidence, doubt, is_still
 from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.cycle.refinement import refine
 from pcflow.segmentation.request import Request
-from pcflow.values import Contours, FloatArray, Outline, Scan, Seed, polygons
+from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed, polygons
 
 NODE_COUNT = 80
 # The share of the beat over which a correction fades to 1/e in the frames round it.
@@ -17,6 +17,16 @@ def whole_cycle(request: Request) -> Contours:
     """Segment every frame at once; docs/methods.md describes the steps."""
     scan, keep = request.scan, request.keep
     wall = refine(locate(request), request.shape_model)
+    if (
+        isinstance(request.seed, Point)
+        and keep is None
+        and is_still(wall)
+        and doubt(wall).mean() > 0.9
+    ):
+        raise PCFlowError(
+            f"There is no vessel at x={request.seed.x:g}, y={request.seed.y:g}: nothing flows "
+            "there and it has no clear wall. Put the seed inside the vessel, or draw its outline."
+        )
     centres_mm, radii_mm = wall.centres_mm, polygons.resample_radii(wall.radii_mm, NODE_COUNT)
     if keep is not None:
         kept = sorted(keep.edited)

@@ -1,5 +1,47 @@
+"""How far each frame's contour can be trusted."""
+
 import numpy as np
+from scipy.special import expit
+
+from pcflow.segmentation.cycle.refinement import Wall
+from pcflow.values import FloatArray
+
+# On degraded simulated scans, this much doubt divides a Dice over 0.95 from one under 0.85.
+DOUBT_AT_HALF_CONFIDENCE = 1.35
+# Phases that background offset and noise alone reach, in radians: 5 and 0.7 cm/s at VENC 150.
+STILL_PHASE, STILL_PHASE_SWING = 0.1, 0.015
 
 
-def confidence(wall):
-    return np.ones(len(wall.clarity))
+def doubt(wall: Wall) -> FloatArray:
+    """Each frame's weighted sum of the signs of a wrong contour.
+
+    The wall misses the edges that were seen, or there were none; it is few pixels across; or
+    its inside is uneven in every frame, as when it holds more than one vessel.
+    """
+    radius_mm = wall.radii_mm.mean(axis=1)
+    misfit_mm = np.sqrt((wall.misfit_mm**2).mean(axis=1))
+    magnitude = wall.inside[0]
+    unevenness = np.min(magnitude.std(axis=(0, 2)) / (magnitude.mean(axis=(0, 2)) + 1e-12))
+    signs = (
+        misfit_mm / wall.pixel_mm
+        + 3 * misfit_mm / radius_mm
+        + 0.3 * (1 - wall.clarity.mean(axis=1))
+        + wall.pixel_mm / radius_mm
+        + 2 * unevenness
+    )
+    # Frames are fitted together, so each shares in the doubt about the others.
+    shared: FloatArray = (signs + signs.mean()) / 2
+    return shared
+
+
+def is_still(wall: Wall) -> bool:
+    """Whether nothing flows inside the wall."""
+    magnitude, real_change, imaginary = wall.inside.mean(axis=(1, 3))
+    phase = np.arctan2(imaginary, magnitude + real_change)
+    return bool(abs(phase.mean()) < STILL_PHASE and phase.std() < STILL_PHASE_SWING)
+
+
+def confidence(wall: Wall) -> FloatArray:
+    """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
+    total = doubt(wall) + 0.6 * is_still(wall)
+    return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - total)))

@@ -5,6 +5,7 @@ outwards, because the scanner's blur sets the scale of an edge.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ OFFSETS = np.arange(-3, 3.1, 0.5, dtype=np.float32)
 CLEAR_FALL = 0.15
 # Pixels from the steepest fall out to the wall, for each unit of the three causes named in
 # `hidden_rim`. Least squares on simulated vessels with sharp, blurred and dim-rimmed walls.
-RIM_PER_SHOULDER, RIM_PER_REBOUND, RIM_PER_FLOW = 1.7, 0.45, 0.3
+RIM_PER_SHOULDER, RIM_PER_REBOUND, RIM_PER_FLOW = 1.7, 0.5, 0.3
 
 
 def _between(low: float, high: float) -> slice:
@@ -31,7 +32,7 @@ class Profiles:
     flow: FloatArray
 
     @classmethod
-    def from_samples(cls, samples: FloatArray) -> "Profiles":
+    def from_samples(cls, samples: FloatArray) -> Self:
         """From the (channel, step, frame, ray) samples of a Region."""
         flow = flow_like(samples[1:], samples[1:, _between(-3, -1.5)].mean(axis=1, keepdims=True))
         inside = _between(-2, -2)
@@ -64,10 +65,6 @@ class Profiles:
         slow blood is dim, which rounds the shoulder; bright tissue behind a thin wall makes the
         signal rebound; and the flow signal fades before the wall. A sharp edge gets no rim.
         """
-        rim = np.dot((RIM_PER_SHOULDER, RIM_PER_REBOUND, RIM_PER_FLOW), self.causes())
-        return np.asarray(rim)
-
-    def causes(self) -> FloatArray:
         magnitude, flow = self.magnitude.mean(axis=-1), self.flow.mean(axis=-1)
         top = np.maximum(magnitude[_between(-2.5, -1)].max(axis=0), 1e-12)
         bottom = magnitude[_between(0.5, 2)].min(axis=0)
@@ -75,4 +72,5 @@ class Profiles:
         shoulder = np.clip(1 - level[_between(-1, -1)][0], 0, 0.5)
         rebound = np.clip(level[_between(2, 2)][0], 0, 1)
         flowing = np.minimum(flow[_between(-2.5, 0)].max(axis=0) / top, 1)
-        return np.array([shoulder, rebound, flowing])
+        rim: FloatArray = RIM_PER_SHOULDER * shoulder + RIM_PER_REBOUND * rebound
+        return rim + RIM_PER_FLOW * flowing

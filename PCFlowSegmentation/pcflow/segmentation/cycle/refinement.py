@@ -18,6 +18,7 @@ WINDOWS = (1.8, 1.3, 1.0, 0.9)
 # reconstruction, as a share of its radius.
 EDGE_SCATTER = 0.35
 SHAPE_SCATTER = 0.06
+RINGS = np.array([0.25, 0.5, 0.7])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class Wall:
     """The wall as (frame, 2) centres and (frame, ray) radii, and the evidence for it.
 
     `profiles`, `clarity` and `misfit_mm`, the distance to the edge that was seen, are those of
-    the last pass. `pixel_mm` is the unit of the profiles.
+    the last pass. `pixel_mm` is the unit of the profiles. `inside` holds the region's
+    (channel, ring, frame, ray) samples of the lumen.
     """
 
     centres_mm: FloatArray
@@ -34,6 +36,7 @@ class Wall:
     clarity: FloatArray
     misfit_mm: FloatArray
     pixel_mm: float
+    inside: FloatArray
 
 
 def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
@@ -75,4 +78,5 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
     misfit_mm = edges_mm - radii_mm - (centres_mm - sampled_from_mm) @ directions.T
     rim_mm = pixel_mm * profiles.hidden_rim()[:, None]
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
-    return Wall(centres_mm, radii_mm, profiles, clarity, misfit_mm, pixel_mm)
+    inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))
+    return Wall(centres_mm, radii_mm, profiles, clarity, misfit_mm, pixel_mm, inside)
