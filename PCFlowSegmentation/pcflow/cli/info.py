@@ -1,0 +1,18 @@
+"""`pcflow info`: list the flow scans under a path."""
+
+import argparse
+
+from pcflow.cli.scan_options import progress
+from pcflow.reading import find_some, listing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", help="a folder, a zip or a file")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress("Reading headers") as report:
+        entries = find_some(arguments.path, progress=report)
+    print(f"{len(entries)} flow scan{'s' * (len(entries) > 1)}:")
+    print(listing(entries))
+    return 0

@@ -1,0 +1,92 @@
+"""What a vendor's rules make of one image: the contract between them and the rest."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from pcflow.values.placement import Vector
+
+LEFT: Vector = (1.0, 0.0, 0.0)
+POSTERIOR: Vector = (0.0, 1.0, 0.0)
+SUPERIOR: Vector = (0.0, 0.0, 1.0)
+# From CSF to the fastest jets, with room to spare. Other values are flags or damage.
+VENC_RANGE_CM_S = (0.1, 1500.0)
+
+
+class Role(Enum):
+    MAGNITUDE = auto()
+    VELOCITY = auto()
+    PHASE = auto()  # with no sign of velocity encoding: flow only if it is a cine
+    EITHER = auto()  # magnitude or velocity: the header does not say
+
+
+class Unit(Enum):
+    CM_S = auto()
+    VENC = auto()
+    VENC_TIMES_MAGNITUDE = auto()
+    CM_S_UNLESS_WEIGHTED = auto()
+
+
+class Scale(NamedTuple):
+    """A stored value times `slope`, plus `intercept`, is a velocity in `unit`."""
+
+    slope: float
+    intercept: float
+    unit: Unit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoding:
+    """How a phase image holds velocity. What the header does not settle is None.
+
+    Attributes
+    ----------
+    direction
+        The LPS unit vector along which positive velocity runs.
+    named_axis
+        A patient axis that stands for whichever of the image's axes is nearest to it.
+    through_plane_if_alone
+        Whether that name also stands for the normal, in a scan with a single encoding.
+    no_data
+        The stored value of pixels that hold no velocity.
+    doubts
+        Sentences that become warnings.
+    """
+
+    venc_cm_s: float | None = None
+    scale: Scale | None = None
+    direction: Vector | None = None
+    named_axis: Vector | None = None
+    through_plane_if_alone: bool = False
+    sign_confirmed: bool = False
+    no_data: int | None = None
+    doubts: tuple[str, ...] = ()
+
+
+class Content(NamedTuple):
+    """An image that could be part of a flow scan.
+
+    Of two magnitudes that fit a scan equally well, the one `may_not_be_anatomy` loses.
+    """
+
+    role: Role
+    encoding: Encoding = Encoding()
+    is_retrospective: bool = False
+    may_not_be_anatomy: bool = False
+
+
+def agreed_venc(*vencs_cm_s: float | None) -> float | None:
+    """The first plausible VENC of those that a header states, unless another contradicts it."""
+    low, high = VENC_RANGE_CM_S
+    stated = [venc for venc in vencs_cm_s if venc and low <= venc <= high]
+    # Names hold whole numbers.
+    if not stated or max(stated) - min(stated) > max(0.99, 0.01 * stated[0]):
+        return None
+    return round(stated[0], 3)
+
+
+def unconfirmed(scanner: str) -> str:
+    return (
+        f"The velocity scale of {scanner} has not been confirmed on real flow files: compare "
+        "one peak velocity with the scanner's own."
+    )

@@ -1,0 +1,246 @@
+"""From one file's header to a record of each image in it that could be part of a flow scan."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from pcflow.reading.dicom.content import Content, Role
+from pcflow.reading.dicom.header import FileHeader, Header, MalformedError
+from pcflow.reading.dicom.pixels import is_lossy, pixel_problem
+from pcflow.reading.dicom.plane import Plane, acquired_resolution_mm, read_plane
+from pcflow.reading.dicom.vendors import standard, vendor_of
+from pcflow.reading.sources import SourceFile
+from pcflow.values import Identity, PCFlowError
+from pcflow.values.scan import RR_RANGE_MS
+
+MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4"
+ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
+
+_NOT_SLICES = {"SCREEN SAVE", "SCREENSHOT", "CSA REPORT", "PROJECTION IMAGE"}
+_TILED = {"MOSAIC", "VFRAME"}
+_FUNCTIONAL_GROUPS = (
+    "CardiacSynchronizationSequence",
+    "FrameContentSequence",
+    "MRFOVGeometrySequence",
+    "MRImageFrameTypeSequence",
+    "MRVelocityEncodingSequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "PlaneOrientationSequence",
+    "PlanePositionSequence",
+)
+
+
+class Series(NamedTuple):
+    """`study` holds the patient too: images whose `study` differs never meet in one scan."""
+
+    study: tuple[str, ...]
+    uid: str
+    number: int | None
+
+
+class Details(NamedTuple):
+    """What only the velocity images are asked. The RR intervals are in order of trust."""
+
+    identity: Identity
+    thickness_mm: float | None
+    resolution_mm: tuple[float, float] | None
+    nominal_rr_ms: float | None
+    rough_rr_ms: float | None
+    frames_per_beat: int | None
+
+
+class Frame(NamedTuple):
+    """One image. `index_in_file` is None in a classic file; `clock_s` is the time of day."""
+
+    file: SourceFile
+    index_in_file: int | None
+    uid: str
+    series: Series
+    description: str
+    series_time: str
+    acquisition_number: int | None
+    instance_number: int
+    clock_s: float | None
+    trigger_ms: float | None
+    plane: Plane
+    rescale: tuple[float, float]
+    content: Content
+    details: Details | None
+    is_lossy: bool
+    problem: str | None
+
+    def __str__(self) -> str:
+        return (
+            str(self.file)
+            if self.index_in_file is None
+            else f"{self.file} (image {self.index_in_file + 1})"
+        )
+
+
+def is_mr_slice(header: Header) -> bool:
+    """False for directories, reports, presentation states, screenshots and colour images."""
+    return (
+        sop_class(header) in (MR_IMAGE, ENHANCED_MR_IMAGE)
+        and header.integer("SamplesPerPixel") != 3
+        and header.text("PhotometricInterpretation") != "PALETTE COLOR"
+        and _NOT_SLICES.isdisjoint(header.codes("ImageType"))
+    )
+
+
+def sop_class(header: Header) -> str:
+    return header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
+
+
+def read_frames(header: FileHeader, file: SourceFile) -> list[Frame]:
+    """The error is a phrase, such as "is damaged or cut short"."""
+    if not header.is_whole:
+        raise PCFlowError("is damaged or cut short (truncated)")
+    try:
+        return list(_frames(header, file))
+    except MalformedError as error:
+        raise PCFlowError("has a damaged header") from error
+
+
+def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
+    _, describe = vendor_of(header.text("Manufacturer"))
+    shared = None
+    for index, image in _images(header):
+        plane = read_plane(image)
+        content = describe(image, plane)
+        if content is None:
+            continue
+        shared = shared or _file_fields(header, file, content.role)
+        uid, series, description, identity, lossy, problem = shared
+        details = None
+        if content.role is not Role.MAGNITUDE:
+            details = _details(image, plane, identity or read_identity(header))
+        yield Frame(
+            file,
+            index,
+            uid,
+            series,
+            description,
+            header.text("SeriesTime"),
+            header.integer("AcquisitionNumber"),
+            header.integer("InstanceNumber") or 0,
+            _clock_s(image, index),
+            _trigger_ms(image, index),
+            plane,
+            standard.rescale(image),
+            content,
+            details,
+            lossy,
+            problem,
+        )
+
+
+def _file_fields(
+    header: FileHeader, file: SourceFile, role: Role
+) -> tuple[str, Series, str, Identity | None, bool, str | None]:
+    problem = pixel_problem(header, file)
+    if not _TILED.isdisjoint(header.codes("ImageType")):
+        problem = f"{file} is a mosaic of tiled images. Export it as separate images."
+    is_plain_magnitude = role is Role.MAGNITUDE and sop_class(header) == MR_IMAGE
+    return (
+        header.text("SOPInstanceUID"),
+        read_series(header),
+        header.text("SeriesDescription"),
+        None if is_plain_magnitude else read_identity(header),
+        is_lossy(header),
+        problem,
+    )
+
+
+def _images(header: Header) -> Iterator[tuple[int | None, Header]]:
+    """Each image's header. An enhanced frame's reads as flat, falling back on the file's."""
+    if sop_class(header) == MR_IMAGE:
+        if (header.integer("NumberOfFrames") or 1) != 1:
+            raise PCFlowError("holds several frames with no header for each")
+        yield None, header
+        return
+    shared = _flatten(header.item("SharedFunctionalGroupsSequence"), header)
+    frames = header.items("PerFrameFunctionalGroupsSequence")
+    if len(frames) != (claimed := header.integer("NumberOfFrames")):
+        raise PCFlowError(f"claims {claimed} frames but describes {len(frames)}")
+    for index, frame in enumerate(frames):
+        yield index, _flatten(frame, shared)
+
+
+def _flatten(groups: Header, fallback: Header) -> Header:
+    flat = Header(fallback.order, fallback)
+    flat.elements.update(groups.elements)
+    for name in _FUNCTIONAL_GROUPS:
+        for item in groups.items(name)[:1]:
+            flat.elements.update(item.elements)
+    return flat
+
+
+def read_series(header: Header) -> Series:
+    patient = header.text("PatientID"), header.words("PatientName").rstrip("^")
+    study = (*patient, header.text("StudyInstanceUID"))
+    return Series(study, header.text("SeriesInstanceUID"), header.integer("SeriesNumber"))
+
+
+def read_identity(header: Header) -> Identity:
+    height, weight_kg = header.number("PatientSize") or 0, header.number("PatientWeight") or 0
+    height_cm = height * 100 if height < 3 else height  # metres by the standard, but typed by hand
+    return Identity(
+        patient_id=header.words("PatientID"),
+        patient_name=header.words("PatientName"),
+        birth_date=header.text("PatientBirthDate"),
+        sex=header.text("PatientSex"),
+        height_cm=round(height_cm, 3) if 20 <= height_cm <= 280 else None,
+        weight_kg=weight_kg if 0 < weight_kg < 700 else None,
+        study_uid=header.text("StudyInstanceUID"),
+        study_date=header.text("StudyDate"),
+        study_time=header.text("StudyTime"),
+        study_id=header.words("StudyID"),
+        accession_number=header.words("AccessionNumber"),
+        series_uid=header.text("SeriesInstanceUID"),
+        series_number=header.integer("SeriesNumber"),
+        description=header.words("SeriesDescription"),
+        vendor=vendor_of(header.text("Manufacturer"))[0],
+    )
+
+
+def _details(image: Header, plane: Plane, identity: Identity) -> Details:
+    heart_rate_bpm = image.number("HeartRate")
+    return Details(
+        identity,
+        image.number("SliceThickness"),
+        acquired_resolution_mm(image, plane),
+        _first_rr(image.number("RRIntervalTimeNominal"), image.number("NominalInterval")),
+        # A whole number of beats a minute, or an interval typed in before the scan.
+        _first_rr(
+            60_000 / heart_rate_bpm if heart_rate_bpm else None,
+            image.number("CardiacRRIntervalSpecified"),
+        ),
+        image.integer("CardiacNumberOfImages"),
+    )
+
+
+def _first_rr(*intervals_ms: float | None) -> float | None:
+    low, high = RR_RANGE_MS
+    return next((rr_ms for rr_ms in intervals_ms if rr_ms and low <= rr_ms <= high), None)
+
+
+def _trigger_ms(image: Header, index: int | None) -> float | None:
+    if index is not None and (delay := image.number("NominalCardiacTriggerDelayTime")) is not None:
+        return delay
+    return image.number("TriggerTime")
+
+
+def _clock_s(image: Header, index: int | None) -> float | None:
+    if index is None:
+        return _seconds(image.text("AcquisitionTime") or image.text("AcquisitionDateTime")[8:])
+    return _seconds(
+        (image.text("FrameAcquisitionDateTime") or image.text("AcquisitionDateTime"))[8:]
+    )
+
+
+@lru_cache(maxsize=256)
+def _seconds(time: str) -> float | None:
+    match = re.match(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)", time, re.ASCII)
+    return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3]) if match else None

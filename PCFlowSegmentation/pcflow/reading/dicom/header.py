@@ -1,0 +1,273 @@
+"""A DICOM header whose values are decoded only when asked for.
+
+An exam has thousands of files, and pairing needs a few values of each. Cutting a header into
+raw elements here, and leaving names, character sets and compressed pixels to pydicom, is several
+times as fast as building a pydicom dataset; it also tells exactly where a file was cut short.
+"""
+
+import math
+import struct
+import zlib
+from functools import cache, lru_cache
+from typing import IO, NamedTuple
+
+from pcflow.reading.limits import MAX_HEADER_BYTES
+
+UNDEFINED_LENGTH = 0xFFFFFFFF
+BIG_ENDIAN = "1.2.840.10008.1.2.2"
+DEFLATED = "1.2.840.10008.1.2.1.99"
+
+_FIRST_READ_BYTES = 2**15
+_MAX_DEPTH = 32
+_PIXEL_DATA = 0x7FE00010
+_ITEM, _ITEM_END, _SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
+_LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
+_SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
+_BINARY_CODES = {b"US": "H", b"SS": "h", b"UL": "I", b"SL": "i", b"FL": "f", b"FD": "d"}
+# For each byte order: an explicit element's start, an implicit one's, and a long length.
+_UNPACKERS = {
+    order: tuple(struct.Struct(order + form).unpack_from for form in ("HH2sH", "HHI", "I"))
+    for order in "<>"
+}
+
+
+class Private(NamedTuple):
+    """A private element, (group, xx`element`) in the block of `creator`.
+
+    `vr` is how to read it if the file does not say.
+    """
+
+    group: int
+    creator: bytes
+    element: int
+    vr: bytes
+
+
+Key = str | Private
+# The VR, empty if implicit; then the bytes, or the items of a sequence of undefined length.
+Element = tuple[bytes, "bytes | list[Header]"]
+
+
+class MalformedError(Exception):
+    """The bytes are not the DICOM that they claim to be."""
+
+
+class Header:
+    """Elements by keyword or `Private`. A value that is absent, empty or garbled reads as absent.
+
+    What is not among the elements is looked up in `fallback`.
+    """
+
+    __slots__ = ("elements", "fallback", "order")
+
+    def __init__(self, order: str = "<", fallback: "Header | None" = None) -> None:
+        self.elements: dict[int, Element] = {}
+        self.order = order
+        self.fallback = fallback
+
+    def _element(self, key: Key) -> Element | None:
+        tag, usual_vr = _standard(key) if isinstance(key, str) else (self._tag_of(key), key.vr)
+        element = self.elements.get(tag)
+        if element is None:
+            return self.fallback._element(key) if self.fallback else None
+        return (usual_vr, element[1]) if element[0] in (b"", b"UN") else element
+
+    def _tag_of(self, key: Private) -> int:
+        first = key.group << 16
+        for block in range(0x10, 0x100):
+            creator = self.elements.get(first | block)
+            if creator is None and block > 0x20:
+                break
+            if (
+                creator
+                and isinstance(creator[1], bytes)
+                and creator[1].strip(b"\0 ") == key.creator
+            ):
+                return first | block << 8 | key.element
+        return -1
+
+    def raw(self, key: Key) -> bytes:
+        element = self._element(key)
+        return element[1] if element and isinstance(element[1], bytes) else b""
+
+    def text(self, key: Key) -> str:
+        """A code or a UID. `words` is for what people typed."""
+        return self.raw(key).strip(b"\0 ").decode("latin-1")
+
+    def words(self, key: Key) -> str:
+        return _decode_words(self.raw(key), self.codes("SpecificCharacterSet"))
+
+    def codes(self, key: Key) -> tuple[str, ...]:
+        return _decode_codes(self.raw(key))
+
+    def numbers(self, key: Key) -> tuple[float, ...]:
+        element = self._element(key)
+        if element is None or not isinstance(element[1], bytes) or len(element[1]) > 256:
+            return ()
+        return _decode_numbers(element[0], element[1], self.order)
+
+    def number(self, key: Key) -> float | None:
+        numbers = self.numbers(key)
+        return numbers[0] if numbers else None
+
+    def integer(self, key: Key) -> int | None:
+        numbers = self.numbers(key)
+        return int(numbers[0]) if numbers else None
+
+    def items(self, key: Key) -> "list[Header]":
+        element = self._element(key)
+        if element is None or not isinstance(element[1], bytes):
+            return element[1] if element else []  # type: ignore[return-value]
+        try:
+            return _read_items(element[1], 0, len(element[1]), self.order, 0)[0]
+        except (EOFError, struct.error) as error:
+            raise MalformedError from error
+
+    def item(self, key: Key) -> "Header":
+        """A sequence's first item, or an empty one."""
+        items = self.items(key)
+        return items[0] if items else Header()
+
+
+class FileHeader(Header):
+    """A file's header, and the place of its pixel data. `is_whole` is False if it was cut short."""
+
+    __slots__ = ("is_whole", "pixel_length", "pixel_start")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_whole = False
+        self.pixel_start = self.pixel_length = 0
+
+
+def read_header(stream: IO[bytes]) -> tuple[FileHeader, bytes] | None:
+    """As much of the header as is sound, and the bytes read to get it; None if it is not DICOM."""
+    data = stream.read(_FIRST_READ_BYTES)
+    if data[128:132] == b"DICM":
+        start = 132
+    elif data[:2] in (b"\x02\x00", b"\x08\x00"):  # some archives drop the preamble
+        start = 0
+    else:
+        return None
+    while True:
+        header = FileHeader()
+        try:
+            at = _read_file_meta(header, data, start)
+            syntax = header.text("TransferSyntaxUID")
+            if syntax == DEFLATED:
+                packed = data[at:] + stream.read(MAX_HEADER_BYTES)
+                data, at = zlib.decompressobj(-15).decompress(packed, MAX_HEADER_BYTES), 0
+            header.order = ">" if syntax == BIG_ENDIAN else "<"
+            _read_elements(header, data, at, UNDEFINED_LENGTH, 0)
+        except (EOFError, struct.error):
+            if len(data) < MAX_HEADER_BYTES and (more := stream.read(7 * len(data))):
+                data += more
+                continue
+        except (MalformedError, zlib.error):
+            pass
+        return header, data
+
+
+def _read_file_meta(header: Header, data: bytes, at: int) -> int:
+    explicit, _, long_length = _UNPACKERS["<"]
+    while data[at : at + 2] == b"\x02\x00":
+        group, number, vr, length = explicit(data, at)
+        at += 8
+        if vr in _LONG_VRS:
+            (length,), at = long_length(data, at), at + 4
+        header.elements[group << 16 | number] = vr, data[at : at + length]
+        at += length
+    return at
+
+
+def _read_elements(header: Header, data: bytes, at: int, end: int, depth: int) -> int:
+    """Read until `end`, the end of an item or the file's pixel data; returns where that is."""
+    explicit, implicit, long_length = _UNPACKERS[header.order]
+    elements, size, previous = header.elements, len(data), 0
+    # Files mislabel their syntax, and a sequence of unknown VR is implicit inside any file.
+    first_vr = data[at + 4 : at + 6]
+    is_explicit = first_vr in _SHORT_VRS or first_vr in _LONG_VRS
+    vr = b""
+    while at < end:
+        if is_explicit:
+            group, number, vr, length = explicit(data, at)
+            if vr in _LONG_VRS:
+                (length,) = long_length(data, at + 8)
+                at += 4
+        else:
+            group, number, length = implicit(data, at)
+        at += 8
+        tag = group << 16 | number
+        if tag >= _PIXEL_DATA:
+            if tag == _ITEM_END and depth:
+                return at
+            if tag == _PIXEL_DATA and isinstance(header, FileHeader):
+                header.pixel_start, header.pixel_length, header.is_whole = at, length, True
+                return at
+        if tag == previous:
+            raise MalformedError
+        previous = tag
+        if length == UNDEFINED_LENGTH:
+            items, at = _read_items(data, at, length, header.order, depth, tag == _PIXEL_DATA)
+            elements[tag] = vr, items
+        else:
+            start, at = at, at + length
+            if at > size:
+                raise EOFError
+            elements[tag] = vr, data[start:at]
+    return at
+
+
+def _read_items(
+    data: bytes, at: int, end: int, order: str, depth: int, are_fragments: bool = False
+) -> tuple[list[Header], int]:
+    if depth > _MAX_DEPTH:
+        raise MalformedError
+    items = []
+    while at < end:
+        group, number, length = _UNPACKERS[order][1](data, at)
+        at += 8
+        if (tag := group << 16 | number) == _SEQUENCE_END:
+            break
+        if tag != _ITEM:
+            raise MalformedError
+        if are_fragments:
+            at += length
+        else:
+            items.append(Header(order))
+            at = _read_elements(items[-1], data, at, at + length, depth + 1)
+    return items, at
+
+
+@cache
+def _standard(keyword: str) -> tuple[int, bytes]:
+    from pydicom.datadict import dictionary_VR, keyword_dict
+
+    return keyword_dict[keyword], dictionary_VR(keyword)[:2].encode()
+
+
+# The files of a series repeat nearly all their values, hence the caches.
+@lru_cache(maxsize=1024)
+def _decode_numbers(vr: bytes, raw: bytes, order: str) -> tuple[float, ...]:
+    try:
+        if code := _BINARY_CODES.get(vr):
+            numbers = struct.unpack(f"{order}{len(raw) // struct.calcsize(code)}{code}", raw)
+        else:
+            numbers = tuple(map(float, raw.strip(b"\0 ").split(b"\\")))
+    except (ValueError, struct.error):
+        return ()
+    return numbers if all(math.isfinite(n) and abs(n) < 1e15 for n in numbers) else ()
+
+
+@lru_cache(maxsize=256)
+def _decode_codes(raw: bytes) -> tuple[str, ...]:
+    return tuple(code.strip("\0 ").upper() for code in raw.decode("latin-1").split("\\"))
+
+
+def _decode_words(raw: bytes, character_sets: tuple[str, ...]) -> str:
+    if raw.isascii() and b"\x1b" not in raw:
+        return raw.strip(b"\0 ").decode()
+    from pydicom.charset import decode_bytes, python_encoding
+
+    encodings = [python_encoding.get(name, "latin_1") for name in character_sets]
+    return decode_bytes(raw, encodings, set(b"^=")).strip("\0 ")

@@ -1,0 +1,144 @@
+"""The pixels of chosen frames, as magnitude or as velocity in cm/s."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pcflow.reading.arrays import MAX_SPEED_IN_VENCS, check_stated_scale
+from pcflow.reading.dicom.content import Role, Scale, Unit
+from pcflow.reading.dicom.frames import Frame
+from pcflow.reading.dicom.pixels import read_pixels
+from pcflow.reading.dicom.stacks import Stack
+from pcflow.reading.facts import Facts, MissingFactError
+from pcflow.reading.sources import Opener, SourceFile
+from pcflow.values import FloatArray, PCFlowError
+
+
+class Images:
+    """Reads frames, decoding a file that holds many only once."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._opener = opener
+        self._enhanced: dict[SourceFile, NDArray[np.integer[Any]]] = {}
+
+    def stored(self, frame: Frame) -> NDArray[np.integer[Any]]:
+        values = self._enhanced.get(frame.file)
+        if values is None:
+            with self._opener.open(frame.file) as stream:
+                values = read_pixels(stream, frame.file, frame.uid)
+            if frame.index_in_file is not None:
+                self._enhanced[frame.file] = values
+        if values.shape[1:] != frame.plane.shape or len(values) <= (frame.index_in_file or 0):
+            raise PCFlowError(f"{frame.file} has changed since it was found. Load it again.")
+        image: NDArray[np.integer[Any]] = values[frame.index_in_file or 0]
+        return image
+
+    def magnitude(self, frames: Sequence[Frame]) -> FloatArray:
+        return self._mapped(frames, [frame.rescale for frame in frames])
+
+    def velocity(
+        self, frames: Sequence[Frame], magnitude: FloatArray, venc_cm_s: float, facts: Facts
+    ) -> FloatArray:
+        """Each frame is scaled by its own header, unless the user stated a scale."""
+        scales = [scale_of(frame, facts) for frame in frames]
+        unit = scales[0].unit
+        gain = venc_cm_s if unit in (Unit.VENC, Unit.VENC_TIMES_MAGNITUDE) else 1.0
+        velocity = self._mapped(frames, [(s.slope * gain, s.intercept * gain) for s in scales])
+        if facts.cm_s_per_unit is not None:
+            check_stated_scale(velocity, venc_cm_s)
+        elif unit is Unit.VENC_TIMES_MAGNITUDE:
+            velocity = np.divide(velocity, magnitude, np.zeros_like(velocity), where=magnitude > 0)
+            # Rounding in the dimmest pixels can pass the half turn that phase cannot.
+            velocity.clip(-venc_cm_s, venc_cm_s, out=velocity)
+        else:
+            _check_within_venc(velocity, venc_cm_s, unit, frames)
+            if unit is Unit.CM_S_UNLESS_WEIGHTED:
+                _check_not_weighted(velocity, magnitude, frames[0])
+        return velocity
+
+    def _mapped(self, frames: Sequence[Frame], maps: list[tuple[float, float]]) -> FloatArray:
+        images = np.empty((len(frames), *frames[0].plane.shape), np.float32)
+        for image, frame, (slope, intercept) in zip(images, frames, maps, strict=True):
+            image[...] = stored = self.stored(frame)
+            # Shifting first keeps a zero that is a whole stored value exactly zero.
+            if intercept:
+                image += intercept / slope
+            if slope != 1:
+                image *= slope
+            if (no_data := frame.content.encoding.no_data) is not None:
+                image[stored == no_data] = 0
+        return images
+
+    def split(self, stack: Stack, what: str) -> tuple[Stack, Stack]:
+        """The velocity and the magnitude of a stack that holds both: only phase is negative."""
+        velocities, magnitudes = [], []
+        for _, group in groupby(stack.frames, lambda frame: frame.trigger_ms):
+            pair = sorted(((self._is_negative(f), f) for f in group), key=lambda item: item[0])
+            if [is_negative for is_negative, _ in pair] != [False, True]:
+                raise PCFlowError(
+                    f"{what} does not mark which images are phase, and at the time of "
+                    f"{pair[0][1]} there is not exactly one of each: a frame is missing or "
+                    "doubled. Export it again with its private tags."
+                )
+            magnitudes.append(pair[0][1])
+            velocity = pair[1][1]
+            velocities.append(
+                velocity._replace(content=velocity.content._replace(role=Role.VELOCITY))
+            )
+        return replace(stack, frames=tuple(velocities)), replace(stack, frames=tuple(magnitudes))
+
+    def _is_negative(self, frame: Frame) -> bool:
+        stored = self.stored(frame)
+        slope, intercept = frame.rescale
+        is_data = stored != frame.content.encoding.no_data
+        return bool(np.any((stored * slope + intercept < 0) & is_data))
+
+
+def scale_of(frame: Frame, facts: Facts) -> Scale:
+    scale = frame.content.encoding.scale
+    if scale is not None and scale.unit is Unit.VENC_TIMES_MAGNITUDE:
+        if scale.slope == 0 or facts.cm_s_per_unit is not None:
+            cause = "a stated scale cannot undo" if scale.slope else "the tag that undoes is lost:"
+            raise PCFlowError(
+                f"{frame} is phase multiplied by magnitude, which {cause} it needs GE's private "
+                "tags and no --scale."
+            )
+    elif facts.cm_s_per_unit is not None:
+        slope, intercept = frame.rescale
+        intercept -= facts.zero_value or 0.0
+        return Scale(slope * facts.cm_s_per_unit, intercept * facts.cm_s_per_unit, Unit.CM_S)
+    if scale is None:
+        cause = f"{frame} does not say how its values map to velocity, and that is never guessed."
+        raise MissingFactError(cause, "cm_s_per_unit")
+    return scale
+
+
+def _check_within_venc(
+    velocity: FloatArray, venc_cm_s: float, unit: Unit, frames: Sequence[Frame]
+) -> None:
+    """Phase ends at the VENC. Stated speeds may pass it, if the scanner corrected them."""
+    speeds = np.maximum(velocity.max(axis=(1, 2)), -velocity.min(axis=(1, 2)))
+    if speeds.max() > venc_cm_s * (MAX_SPEED_IN_VENCS if unit is Unit.CM_S else 1.02):
+        cause = (
+            f"{frames[int(speeds.argmax())]} reaches {speeds.max():.0f} cm/s by its header's "
+            f"scale, which cannot be with a VENC of {venc_cm_s:g} cm/s."
+        )
+        raise PCFlowError(f"{cause} Check the VENC, or export it again with its private tags.")
+
+
+def _check_not_weighted(velocity: FloatArray, magnitude: FloatArray, frame: Frame) -> None:
+    """Plain phase is far noisier where there is no signal. Multiplied by magnitude, it is not."""
+    brightness = magnitude.mean(axis=0)
+    noise = np.abs(np.diff(velocity, axis=0)).mean(axis=0)
+    dim, bright = np.percentile(brightness, [5, 75])
+    if np.median(noise[brightness <= dim]) <= 3 * np.median(noise[brightness >= bright]):
+        raise MissingFactError(
+            f"{frame} has lost the private tag that says whether its phase was multiplied by "
+            "magnitude, and the pixels do not rule that out. Export it with its private tags. If "
+            "it was not, its unit is 0.1 cm/s.",
+            "cm_s_per_unit",
+        )

@@ -1,0 +1,125 @@
+"""Which velocity stacks make one scan, and which magnitude is its own."""
+
+import re
+from collections.abc import Sequence
+
+from pcflow.reading.dicom.directions import alignment, span_space
+from pcflow.reading.dicom.stacks import Stack
+
+# The images of one acquisition are stamped within milliseconds, and no breath-hold is this short.
+SAME_ACQUISITION_S = 2.0
+# A magnitude, a complex difference and the velocity are numbered in a row.
+NEARBY_SERIES = 3
+
+Components = tuple[Stack, ...]
+
+
+def group_components(velocities: Sequence[Stack]) -> list[Components]:
+    """Each scan's one or three velocity stacks, the one nearest to through-plane first."""
+    ordered = sorted(velocities, key=lambda stack: (stack.number or 0, stack.clock_s or 0))
+    triples = []
+    for start, first in enumerate(ordered):
+        triple = [first, *filter(first.could_accompany, ordered[start + 1 :])][:3]
+        if span_space(triple):
+            triples.append(triple)
+    # With a repeat in the same plane, the three that were acquired together win.
+    triples.sort(key=lambda three: (_clocks_differ(three[0], three[2]), _gap(three[0], three[2])))
+    scans: list[Components] = []
+    for triple in triples:
+        if all(stack in ordered for stack in triple):
+            scans.append(tuple(sorted(triple, key=lambda stack: -abs(alignment(stack)))))
+            ordered = [stack for stack in ordered if stack not in triple]
+    scans += [(stack,) for stack in ordered]
+    return sorted(scans, key=lambda scan: (scan[0].first.series.study, scan[0].number or 0))
+
+
+def pair_magnitudes(scans: Sequence[Components], magnitudes: Sequence[Stack]) -> list[list[Stack]]:
+    """For each scan its magnitude: none, one, or several if the headers leave the choice open."""
+    evidence = [
+        {stack: _evidence(scan, stack) for stack in magnitudes if _may_pair(scan, stack)}
+        for scan in scans
+    ]
+    favourites = []
+    for own in evidence:
+        # A magnitude that shows more signs of belonging to another scan is not on offer.
+        free = [s for s in own if all(own[s] >= other.get(s, ()) for other in evidence)]
+        best = max((own[stack] for stack in free), default=())
+        favourites.append([stack for stack in free if own[stack] == best])
+    paired = []
+    for scan, choices, own in zip(scans, favourites, evidence, strict=True):
+        rivals = [
+            other[0]
+            for other, theirs in zip(scans, favourites, strict=True)
+            if other is not scan and set(theirs) & set(choices)
+        ]
+        is_own_series = any(own[stack][1] for stack in choices)
+        paired.append(choices[:1] if is_own_series else _by_number(scan[0], choices, rivals))
+    return paired
+
+
+def _may_pair(scan: Components, magnitude: Stack) -> bool:
+    if magnitude in scan or not scan[0].could_accompany(magnitude):
+        return False
+    return any(
+        not _clocks_differ(stack, magnitude) or 0 <= _gap(magnitude, stack) <= NEARBY_SERIES
+        for stack in scan
+    )
+
+
+def _evidence(scan: Components, magnitude: Stack) -> tuple[bool, ...]:
+    """The signs that they were acquired together, the strongest first."""
+    velocity, image = scan[0].first, magnitude.first
+    return (
+        velocity.series == image.series,
+        any(stack.first.series == image.series for stack in scan),
+        None not in (scan[0].clock_s, magnitude.clock_s) and not _clocks_differ(scan[0], magnitude),
+        not image.content.may_not_be_anatomy,
+        _protocol(velocity.description) == _protocol(image.description),
+        velocity.acquisition_number == image.acquisition_number,
+        velocity.series_time == image.series_time,
+    )
+
+
+def _protocol(description: str) -> str:
+    return re.sub(r"[_ ](P|M|PHASE|MAGNITUDE)$", "", description.upper())
+
+
+def _clocks_differ(one: Stack, other: Stack) -> bool:
+    if one.clock_s is None or other.clock_s is None:
+        return False
+    return abs(one.clock_s - other.clock_s) > SAME_ACQUISITION_S
+
+
+def _gap(earlier: Stack, later: Stack) -> float:
+    """How many series later. Siemens XA numbers the parts of series 9 as 9001, 9002."""
+    first, second = (n / 1000 if n > 1000 else n for n in (earlier.number or 0, later.number or 0))
+    return second - first
+
+
+def _by_number(velocity: Stack, choices: list[Stack], rivals: list[Stack]) -> list[Stack]:
+    """Where all else ties: a magnitude is numbered just before its velocity."""
+    # Encodings in other directions share a magnitude; only repeats compete for one.
+    rivals = [
+        rival for rival in rivals if abs(abs(alignment(rival)) - abs(alignment(velocity))) < 0.5
+    ]
+    if len(choices) <= 1 and not rivals:
+        return choices
+    everyone = [velocity, *rivals, *choices]
+    numbers = {stack.number for stack in everyone}
+    if None in numbers or len(numbers) < len(everyone):
+        return choices if len(choices) > 1 else []
+    line = sorted(everyone, key=lambda stack: stack.number or 0)
+    pattern = "".join("M" if stack in choices else "V" for stack in line)
+    place = line.index(velocity)
+    if re.fullmatch("(VM)+", pattern):  # unless every one of them comes just after
+        return [line[place + 1]]
+    if re.fullmatch("MM+VV+", pattern):
+        return choices
+    start = pattern.rfind("V", 0, place) + 1
+    before = line[start:place]
+    unclaimed = before + ([] if "V" in pattern[place + 1 :] else line[place + 1 :])
+    if not before:
+        return unclaimed if len(unclaimed) > 1 else []
+    gaps = [abs(_gap(stack, velocity)) for stack in unclaimed if stack is not before[-1]]
+    is_clear = all(gap > 2 * _gap(before[-1], velocity) for gap in gaps)
+    return before[-1:] if is_clear else unclaimed

@@ -1,0 +1,167 @@
+"""Frames sorted into stacks: the images of one series, one role, one direction and one plane."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pcflow.reading.dicom.content import Encoding, Role
+from pcflow.reading.dicom.frames import Details, Frame
+from pcflow.reading.dicom.plane import Plane
+from pcflow.reading.sources import SourceFile
+from pcflow.values import FloatArray
+
+SAME_TIME_MS = 1.5
+# Fewer phase images with no sign of velocity encoding are a field map or the like.
+MIN_FRAMES_OF_UNMARKED_CINE = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Frames in order of trigger time, then of acquisition. With several slices, the first's."""
+
+    frames: tuple[Frame, ...]
+    slice_count: int = 1
+
+    @property
+    def first(self) -> Frame:
+        return self.frames[0]
+
+    @property
+    def role(self) -> Role:
+        return self.first.content.role
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.first.content.encoding
+
+    @property
+    def details(self) -> Details:
+        assert self.first.details is not None, "a magnitude has none"
+        return self.first.details
+
+    @property
+    def number(self) -> int | None:
+        return self.first.series.number
+
+    @property
+    def files(self) -> tuple[SourceFile, ...]:
+        return tuple(dict.fromkeys(frame.file for frame in self.frames))
+
+    @cached_property
+    def clock_s(self) -> float | None:
+        return min((f.clock_s for f in self.frames if f.clock_s is not None), default=None)
+
+    @cached_property
+    def triggers_ms(self) -> FloatArray:
+        return np.array([frame.trigger_ms or 0.0 for frame in self.frames])
+
+    @property
+    def holds_both(self) -> bool:
+        """Whether it is magnitudes and velocities that only the pixels can tell apart."""
+        times = len(set(self.triggers_ms))
+        return self.role is Role.EITHER and times > 1 and 1.5 <= len(self.frames) / times < 2.5
+
+    def lacks(self, other: "Stack") -> list[Frame]:
+        """The frames of `other` at whose trigger times this stack has none."""
+        times, wanted = self.triggers_ms, other.triggers_ms
+        first = np.searchsorted(times, wanted - SAME_TIME_MS)
+        last = np.searchsorted(times, wanted + SAME_TIME_MS, side="right")
+        return [other.frames[index] for index in np.flatnonzero(first == last)]
+
+    def could_accompany(self, other: "Stack") -> bool:
+        """Whether both show one plane of one study at the same times, missing frames aside."""
+        shorter, longer = sorted((self, other), key=lambda stack: len(stack.frames))
+        return (
+            self.first.series.study == other.first.series.study
+            and self.first.plane.coincides(other.first.plane)
+            and len(longer.lacks(shorter)) <= len(shorter.frames) // 4
+        )
+
+
+def sort_into_stacks(frames: Iterable[Frame]) -> tuple[list[Stack], list[Stack]]:
+    """The stacks that may be velocity, and those that may be their magnitudes."""
+    groups: dict[object, dict[Plane, list[Frame]]] = defaultdict(lambda: defaultdict(list))
+    for frame in _without_copies(frames):
+        content, encoding = frame.content, frame.content.encoding
+        direction = encoding.direction and tuple(round(cosine, 2) for cosine in encoding.direction)
+        key = frame.series, content.role, content.may_not_be_anatomy, direction, encoding.named_axis
+        groups[key][frame.plane].append(frame)
+
+    velocities: list[Stack] = []
+    magnitude_planes = []
+    for planes in groups.values():
+        if next(iter(planes.values()))[0].content.role is Role.MAGNITUDE:
+            magnitude_planes.append(planes)
+        else:
+            velocities += filter(_may_be_flow, _velocity_stacks(planes))
+
+    magnitudes = []
+    for wanted in _distinct(stack.first.plane for stack in velocities):
+        for planes in magnitude_planes:
+            if here := [f for plane in planes if plane.coincides(wanted) for f in planes[plane]]:
+                magnitudes.append(_stack(here))
+    unmarked = [stack for stack in velocities if stack.role is Role.EITHER and not stack.holds_both]
+    return velocities, magnitudes + unmarked
+
+
+def _without_copies(frames: Iterable[Frame]) -> Iterable[Frame]:
+    """One of each image, a sound copy if there is one. Anonymisers may give many the same UID."""
+    kept: dict[object, Frame] = {}
+    for frame in frames:
+        key = (
+            frame.series,
+            frame.uid,
+            frame.index_in_file,
+            frame.trigger_ms,
+            frame.plane,
+            frame.content.role,
+        )
+        key_of_image = key if frame.uid else (key, frame.instance_number)
+        rival = kept.setdefault(key_of_image, frame)
+        if (bool(frame.problem), frame.is_lossy) < (bool(rival.problem), rival.is_lossy):
+            kept[key_of_image] = frame
+    return kept.values()
+
+
+def _distinct(planes: Iterable[Plane]) -> list[Plane]:
+    distinct: list[Plane] = []
+    for plane in planes:
+        if not any(map(plane.coincides, distinct)):
+            distinct.append(plane)
+    return distinct
+
+
+def _velocity_stacks(planes: dict[Plane, list[Frame]]) -> Iterator[Stack]:
+    remaining = sorted(planes)
+    while remaining:
+        first = remaining[0]
+        parallel = [plane for plane in remaining if plane.is_parallel(first)]
+        remaining = [plane for plane in remaining if not plane.is_parallel(first)]
+        frames = [frame for plane in parallel if plane.coincides(first) for frame in planes[plane]]
+        slice_count = len(_distinct(parallel))
+        by_venc = defaultdict(list)
+        for frame in frames:
+            by_venc[frame.content.encoding.venc_cm_s].append(frame)
+        # Equal shares are a scan at each VENC; anything else is a fault, which is reported later.
+        sizes = {len(share) for share in by_venc.values()}
+        for share in by_venc.values() if len(sizes) == 1 and sizes != {1} else [frames]:
+            yield _stack(share, slice_count)
+
+
+def _stack(frames: list[Frame], slice_count: int = 1) -> Stack:
+    frames = sorted(frames, key=lambda frame: (frame.trigger_ms or 0.0, acquisition_order(frame)))
+    return Stack(tuple(frames), slice_count)
+
+
+def acquisition_order(frame: Frame) -> tuple[float, int, int]:
+    return frame.clock_s or 0.0, frame.instance_number, frame.index_in_file or 0
+
+
+def _may_be_flow(stack: Stack) -> bool:
+    if stack.role is Role.VELOCITY or stack.encoding.venc_cm_s:
+        return True
+    is_cine = len(set(stack.triggers_ms)) >= MIN_FRAMES_OF_UNMARKED_CINE
+    return is_cine and (stack.role is Role.PHASE or stack.holds_both)

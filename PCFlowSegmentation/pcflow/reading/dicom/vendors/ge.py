@@ -1,0 +1,76 @@
+"""GE: velocity in mm/s, or phase multiplied by magnitude."""
+
+import math
+
+from pcflow.reading.dicom.content import (
+    LEFT,
+    POSTERIOR,
+    SUPERIOR,
+    Content,
+    Encoding,
+    Role,
+    Scale,
+    Unit,
+    agreed_venc,
+    unconfirmed,
+)
+from pcflow.reading.dicom.header import Header, Private
+from pcflow.reading.dicom.plane import Plane
+from pcflow.reading.dicom.vendors import standard
+
+VENC_MM_S = Private(0x0019, b"GEMS_ACQU_01", 0xCC, b"SS")
+VELOCITY_SCALE = Private(0x0019, b"GEMS_ACQU_01", 0xE2, b"DS")
+IMAGE_KIND = Private(0x0043, b"GEMS_PARM_01", 0x30, b"SS")
+FLAGS = Private(0x0043, b"GEMS_PARM_01", 0x32, b"SS")
+
+_MAGNITUDES = (2, 8)
+_COMPLEX_DIFFERENCE = 7
+_AXES = {3: LEFT, 4: POSTERIOR, 5: SUPERIOR, 9: LEFT, 10: POSTERIOR, 11: SUPERIOR}
+_RIGHT_LEFT_OR_SLICE = 3
+_WEIGHTED = 2
+_NO_DATA = -32768
+
+
+def describe(image: Header, plane: Plane) -> Content | None:
+    kind = image.integer(IMAGE_KIND)
+    if kind is None and standard.is_enhanced(image):
+        return standard.describe(image, plane)
+    if kind in _MAGNITUDES:
+        return Content(Role.MAGNITUDE)
+    venc_mm_s = image.number(VENC_MM_S)
+    if kind not in _AXES and (kind == _COMPLEX_DIFFERENCE or venc_mm_s == 0):
+        return None
+    venc_cm_s = agreed_venc((venc_mm_s or 0) / 10)
+    scale, doubts = _scale(image, venc_cm_s)
+    encoding = Encoding(
+        venc_cm_s=venc_cm_s,
+        scale=scale,
+        named_axis=_AXES.get(kind or 0),
+        through_plane_if_alone=kind == _RIGHT_LEFT_OR_SLICE,
+        no_data=_NO_DATA,
+        doubts=(unconfirmed("GE"), *doubts),
+    )
+    role = Role.VELOCITY if kind in _AXES else Role.EITHER
+    return Content(role, encoding, standard.is_retrospective(image))
+
+
+def _scale(image: Header, venc_cm_s: float | None) -> tuple[Scale | None, list[str]]:
+    slope, intercept = standard.rescale(image)
+    if not standard.is_signed(image) and intercept >= 0:
+        return None, []
+    flags, per_radian = image.integer(FLAGS), image.number(VELOCITY_SCALE)
+    if flags is None:
+        return Scale(slope / 10, intercept / 10, Unit.CM_S_UNLESS_WEIGHTED), []
+    if flags & _WEIGHTED:
+        if not per_radian or per_radian < 0:
+            return Scale(0.0, 0.0, Unit.VENC_TIMES_MAGNITUDE), []
+        at_venc = math.pi * per_radian
+        return Scale(slope / at_venc, intercept / at_venc, Unit.VENC_TIMES_MAGNITUDE), []
+    doubts = []
+    if per_radian and venc_cm_s and abs(math.pi * per_radian / (10 * venc_cm_s) - 1) > 0.02:
+        doubts.append(
+            "The pixels were read as mm/s, but GE's velocity scale tag would make velocities "
+            f"{10 * venc_cm_s / (math.pi * per_radian):.3g} times as large: compare one peak "
+            "velocity with the scanner's own."
+        )
+    return Scale(slope / 10, intercept / 10, Unit.CM_S), doubts

@@ -1,0 +1,92 @@
+"""Philips: classic and enhanced files, with phase in cm/s or in milliradians."""
+
+import math
+
+from pcflow.reading.dicom.content import (
+    LEFT,
+    POSTERIOR,
+    SUPERIOR,
+    Content,
+    Encoding,
+    Role,
+    Scale,
+    Unit,
+    agreed_venc,
+    unconfirmed,
+)
+from pcflow.reading.dicom.header import Header, Private
+from pcflow.reading.dicom.plane import Plane
+from pcflow.reading.dicom.vendors import standard
+
+GATING = Private(0x2001, b"Philips Imaging DD 001", 0x10, b"CS")
+VENCS_RL_AP_FH = Private(0x2001, b"Philips Imaging DD 001", 0x1A, b"FL")
+FRAME = Private(0x2005, b"Philips MR Imaging DD 005", 0x0F, b"SQ")
+
+MILLIRADIANS_AT_VENC = 3142
+
+
+def describe(image: Header, plane: Plane) -> Content | None:
+    enhanced = standard.is_enhanced(image)
+    # Each form keeps the other's attributes in this private item.
+    private = image.item(FRAME) if enhanced else None
+    kind = (private or image).codes("ImageType")
+    if "M_PCA" in kind or kind[3:5] == ("M", "PCA"):  # the complex difference
+        return None
+    if "M_FFE" in kind or kind[3:4] == ("M",):
+        return Content(Role.MAGNITUDE)
+    general = standard.describe(image, plane)
+    if general is None or (general.role is Role.MAGNITUDE and "P" not in kind):
+        return general
+
+    private = private or image.item(FRAME)
+    vencs = tuple(map(abs, private.numbers(VENCS_RL_AP_FH) or image.numbers(VENCS_RL_AP_FH)))
+    if not (general.role is Role.VELOCITY or "PCA" in kind or any(vencs)):  # a field map
+        return None
+    stated = general.encoding.venc_cm_s or standard.stated_venc(private)
+    venc_cm_s, scale = _venc_and_scale(image, private, [stated] if stated else _vencs(vencs, plane))
+    axes = [axis for axis, venc in zip((LEFT, POSTERIOR, SUPERIOR), vencs, strict=False) if venc]
+    direction = general.encoding.direction or standard.stated_direction(private)
+    if direction is None and len(axes) > 1 and _follows_normal(vencs, plane):
+        direction = plane.rising_normal
+    encoding = Encoding(
+        venc_cm_s=venc_cm_s,
+        scale=scale or general.encoding.scale,
+        direction=direction,
+        named_axis=axes[0] if len(axes) == 1 else None,
+        doubts=(unconfirmed("Philips"),),
+    )
+    retrospective = general.is_retrospective or standard.is_retrospective(private)
+    return Content(Role.VELOCITY, encoding, retrospective or image.text(GATING) == "RETRO")
+
+
+def _follows_normal(vencs: tuple[float, ...], plane: Plane) -> bool:
+    along = sum(venc * abs(cosine) for venc, cosine in zip(vencs, plane.normal, strict=False))
+    return along > 0.995 * math.hypot(*vencs)
+
+
+def _vencs(vencs: tuple[float, ...], plane: Plane) -> list[float]:
+    """What the three values may mean: one VENC along an oblique normal, or one for each axis."""
+    used = sorted({venc for venc in vencs if venc})
+    if used and _follows_normal(vencs, plane):
+        return [math.hypot(*vencs)]
+    return used if len(used) <= 1 else [*used, math.hypot(*vencs)]
+
+
+def _venc_and_scale(
+    image: Header, private: Header, vencs_cm_s: list[float]
+) -> tuple[float | None, Scale | None]:
+    """The intercept is minus pi in milliradians, or else minus the VENC, which it must bear out."""
+    source = image if standard.rescale(image) != (1, 0) else private
+    slope, intercept = standard.rescale(source)
+    venc_cm_s = agreed_venc(*vencs_cm_s)
+    if not standard.is_centred(image, slope, intercept):
+        return venc_cm_s, None
+    if abs(intercept + MILLIRADIANS_AT_VENC) < 2:
+        per_venc = 1 / MILLIRADIANS_AT_VENC
+        return venc_cm_s, Scale(slope * per_venc, intercept * per_venc, Unit.VENC)
+    for venc in vencs_cm_s or [-intercept]:
+        # An intercept of -3.14 is more likely radians than a VENC.
+        is_venc = math.isclose(venc, -intercept, rel_tol=0.02) and abs(venc - math.pi) > 0.01
+        if is_venc and (agreed := agreed_venc(venc)):
+            return agreed, Scale(slope, intercept, Unit.CM_S)
+    return venc_cm_s, None

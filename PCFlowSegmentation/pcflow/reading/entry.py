@@ -1,0 +1,79 @@
+"""A flow scan that was found but not yet loaded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pcflow.reading.facts import Facts
+from pcflow.reading.sources import SourceFile
+from pcflow.values import Identity, PCFlowError, Scan
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ScanEntry:
+    """What the headers say about one flow scan. It can be pickled.
+
+    Attributes
+    ----------
+    series_numbers
+        All the series that the scan is made of, the through-plane velocity's first.
+    problem
+        Why it cannot be loaded, whatever the user states; None if the headers show no reason.
+    question
+        What `load` will ask the user for, if anything: the message of a `MissingFactError`.
+    """
+
+    identity: Identity
+    frame_count: int
+    image_shape: tuple[int, int]
+    venc_cm_s: float | None
+    component_count: int = 1
+    series_numbers: tuple[int, ...] = ()
+    problem: str | None = None
+    question: str | None = None
+    velocity_files: tuple[SourceFile, ...] = field(repr=False)
+    magnitude_files: tuple[SourceFile, ...] = field(default=(), repr=False)
+    read: Callable[[Facts], Scan] | None = field(default=None, repr=False)
+
+    @property
+    def files(self) -> tuple[SourceFile, ...]:
+        """The magnitude's files, then the velocity's, each once."""
+        return tuple(dict.fromkeys(self.magnitude_files + self.velocity_files))
+
+    def load(self, **facts: Any) -> Scan:
+        """Read the pixels. `facts` are as for `pcflow.load`."""
+        if self.problem or self.read is None:
+            raise PCFlowError(self.problem)
+        return self.read(Facts.stated(facts))
+
+    def __str__(self) -> str:
+        venc = "unknown" if self.venc_cm_s is None else f"{self.venc_cm_s:g} cm/s"
+        rows, columns = self.image_shape
+        frames = "1 frame" if self.frame_count == 1 else f"{self.frame_count} frames"
+        components = ", three components" if self.component_count == 3 else ""
+        return f"{title(self.identity)}: {frames} of {rows} x {columns}, VENC {venc}{components}"
+
+
+def title(identity: Identity) -> str:
+    """How messages name a series: 'Series 7 "flow_aorta_P"'."""
+    name = "Scan" if identity.series_number is None else f"Series {identity.series_number}"
+    description = "".join(filter(str.isprintable, identity.description))
+    return f'{name} "{description}"' if description else name
+
+
+def listing(entries: Sequence[ScanEntry]) -> str:
+    """A line for each scan, under each study if there are several. It names nobody."""
+    studies: dict[tuple[str, ...], list[ScanEntry]] = {}
+    for entry in entries:
+        who = entry.identity
+        studies.setdefault((who.patient_id, who.patient_name, who.study_uid), []).append(entry)
+    lines = []
+    for number, scans in enumerate(studies.values(), 1):
+        if len(studies) > 1:
+            lines.append(f"Study {number}, at {scans[0].velocity_files[0].path.parent}")
+        for entry in scans:
+            lines.append(f"  {entry}")
+            if entry.problem or entry.question:
+                state = "Cannot be loaded" if entry.problem else "Needs more"
+                lines.append(f"      {state}: {entry.problem or entry.question}")
+    return "\n".join(lines)

@@ -1,0 +1,80 @@
+"""Label masks from NIfTI and NRRD files, as other tools save their segmentations."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcflow.reading.sources import PathLike, as_paths
+from pcflow.reading.volumes import read_volume
+from pcflow.values import Contours, IntArray, PCFlowError, Placement, Scan
+from pcflow.values.masks import contours_from_masks
+
+MAX_LABELS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class LabelMasks:
+    """(frame, row, column) whole numbers, 0 for the background, and a name for each other one."""
+
+    labels: IntArray
+    names: Mapping[int, str]
+    spacing_mm: tuple[float, float]
+    placement: Placement
+
+    def contours(self) -> dict[str, Contours]:
+        """Each label's contours by its name, in pixels of these masks."""
+        return {
+            name: contours_from_masks(self.labels == label, f"The mask {name!r}")
+            for label, name in self.names.items()
+        }
+
+
+def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
+    """Read one slice's label masks; with `scan`, flipped, turned and padded on to its pixels.
+
+    A label is named as in a Slicer segmentation's header, and otherwise "Label 1" and so on.
+    """
+    file = as_paths(path)[0]
+    volume = read_volume(file)
+    values = np.unique(volume.images[volume.images != 0])
+    if not 0 < len(values) <= MAX_LABELS or np.any((values != np.round(values)) | (values < 0)):
+        raise PCFlowError(
+            f"{file} is not a label mask: that holds 0 for the background and a whole number for "
+            f"each of 1 to {MAX_LABELS} vessels, but this has {len(values)} values besides 0."
+        )
+    masks = LabelMasks(
+        volume.images.astype(np.int32),
+        _names([int(value) for value in values], volume.fields),
+        volume.spacing_mm,
+        volume.placement,
+    )
+    if scan is None:
+        return masks
+    if len(masks.labels) != scan.frame_count:
+        raise PCFlowError(
+            f"{file} has {len(masks.labels)} frames but the scan has {scan.frame_count}. "
+            "Use masks made on this scan."
+        )
+    aligned = volume.on_grid(scan.affine, scan.image_shape)
+    if aligned is None or np.count_nonzero(aligned) != np.count_nonzero(masks.labels):
+        raise PCFlowError(
+            f"{file} does not lie on the scan's pixels: its spacing, position or orientation "
+            "differs. Save the masks with the geometry of the scan."
+        )
+    labels = aligned.astype(np.int32)
+    return replace(masks, labels=labels, spacing_mm=scan.spacing_mm, placement=scan.placement)
+
+
+def _names(labels: list[int], fields: Mapping[str, str]) -> dict[int, str]:
+    stated = {
+        value: fields.get(f"{match[1]}_Name")
+        for key, value in fields.items()
+        if (match := re.fullmatch(r"(Segment\d+)_LabelValue", key))
+    }
+    names: dict[int, str] = {}
+    for label in labels:
+        name = stated.get(str(label)) or f"Label {label}"
+        names[label] = f"{name} ({label})" if name in names.values() else name
+    return names

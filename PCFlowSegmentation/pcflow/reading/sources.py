@@ -1,0 +1,163 @@
+"""The files under a path, whether on disk or in a zip."""
+
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from pcflow.reading.limits import MAX_FILE_BYTES, MAX_FILES, MAX_ZIP_BYTES
+from pcflow.values import PCFlowError
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+
+# zipfile raises RuntimeError for a password, and its subclass for an unknown compression.
+_READ_ERRORS = (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """A file on disk, or the `member` of the zip at `location`. `size` is unpacked, in bytes."""
+
+    location: str
+    size: int
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return self.location if self.member is None else f"{self.location}/{self.member}"
+
+    @property
+    def path(self) -> Path:
+        """The file on disk: for a member, its zip."""
+        return Path(self.location)
+
+    def read_bytes(self) -> bytes:
+        with Opener() as opener, opener.open(self) as stream:
+            return stream.read()
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A file or folder that was passed over, and a sentence that names it and says why."""
+
+    name: str
+    reason: str
+
+
+class Opener(ExitStack):
+    """Opens source files, and keeps each zip open so that its directory is read only once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._archives: dict[str, zipfile.ZipFile] = {}
+
+    @contextmanager
+    def open(self, file: SourceFile) -> Iterator[IO[bytes]]:
+        try:
+            with self._stream(file) as stream:
+                yield stream
+        except _READ_ERRORS as error:
+            raise PCFlowError(_cannot_read(str(file), error)) from error
+
+    def _stream(self, file: SourceFile) -> IO[bytes]:
+        if file.member is None:
+            return open(file.location, "rb")  # noqa: PTH123 (a Path costs as much as the read)
+        if file.location not in self._archives:
+            self._archives[file.location] = self.enter_context(zipfile.ZipFile(file.location))
+        return self._archives[file.location].open(file.member)
+
+
+def _cannot_read(name: str, error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or error
+    return f"{name} cannot be read ({cause}). Copy, unpack or export it again."
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    """One path or several as a list of absolute paths, all of which exist."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    if not isinstance(given, Iterable):
+        raise PCFlowError(f"Give a folder, a zip, a file or a list of files, not {paths!r}.")
+    found = []
+    for path in given:
+        expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's raises on "~name")
+        if not os.path.exists(expanded):  # noqa: PTH110 (Path's takes "" for ".")
+            raise PCFlowError(f"There is no such file or folder: {path}. Check the path.")
+        found.append(Path(expanded).absolute())
+    return found
+
+
+def list_files(paths: list[Path]) -> tuple[list[SourceFile], list[Unreadable]]:
+    """Every regular file under `paths` in a fixed order, with each zip's members in its place."""
+    unreadable: list[Unreadable] = []
+    found = (file for path in paths for file in _files_at(path, unreadable))
+    files = list(islice(found, MAX_FILES + 1))
+    if len(files) > MAX_FILES:
+        raise PCFlowError(f"{paths[0]} holds over {MAX_FILES:,} files. Give one study's folder.")
+    return files, unreadable
+
+
+def _files_at(path: Path, unreadable: list[Unreadable]) -> Iterator[SourceFile]:
+    if path.is_dir() or path.name.upper() == "DICOMDIR":
+        yield from _walk(str(path if path.is_dir() else path.parent), set(), unreadable)
+    elif path.is_file() and _is_zip(path):
+        yield from _members(str(path))
+    elif path.is_file():
+        yield SourceFile(str(path), path.stat().st_size)
+
+
+def _is_zip(path: Path) -> bool:
+    with Opener() as opener, opener.open(SourceFile(str(path), 0)) as stream:
+        return stream.read(4) == b"PK\x03\x04"
+
+
+def _walk(folder: str, visited: set[Path], unreadable: list[Unreadable]) -> Iterator[SourceFile]:
+    """Links are followed, but no folder is entered twice."""
+    if (real := Path(folder).resolve()) in visited:
+        return
+    visited.add(real)
+    try:
+        children = sorted(os.scandir(folder), key=lambda child: child.name)
+    except OSError as error:
+        unreadable.append(Unreadable(folder, _cannot_read(folder, error)))
+        return
+    for child in children:
+        try:
+            if child.is_dir():
+                yield from _walk(child.path, visited, unreadable)
+            elif not child.is_file() or child.name.startswith("._"):
+                continue
+            elif child.name.lower().endswith(".zip"):
+                yield from _members(child.path)
+            else:
+                yield SourceFile(child.path, child.stat().st_size)
+        except PCFlowError as error:
+            unreadable.append(Unreadable(child.path, str(error)))
+        except OSError as error:
+            unreadable.append(Unreadable(child.path, _cannot_read(child.path, error)))
+
+
+def _members(location: str) -> list[SourceFile]:
+    try:
+        with zipfile.ZipFile(location) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+    except (*_READ_ERRORS, ValueError) as error:
+        raise PCFlowError(_cannot_read(location, error)) from error
+    sizes = [member.file_size for member in members]
+    if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
+        raise PCFlowError(
+            f"{location} unpacks to {sum(sizes) / 2**30:,.0f} GiB, past the limit of "
+            f"{MAX_FILE_BYTES >> 30} GiB a file and {MAX_ZIP_BYTES >> 30} GiB in all. "
+            "Unpack the flow series yourself and give their folder."
+        )
+    if any(member.flag_bits & 1 for member in members):
+        raise PCFlowError(f"{location} needs a password. Unpack it and give the folder.")
+    # zipfile unpacks the other methods without a bound on memory.
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise PCFlowError(f"{location} has an unusual compression. Unpack it and give the folder.")
+    members.sort(key=lambda member: member.filename)
+    return [SourceFile(location, member.file_size, member.filename) for member in members]

@@ -1,0 +1,276 @@
+"""What every scanner's files have in common."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydicom import Dataset, FileMetaDataset
+from pydicom.uid import (
+    UID,
+    EnhancedMRImageStorage,
+    ExplicitVRLittleEndian,
+    MRImageStorage,
+    generate_uid,
+)
+
+from pcflow.values import FloatArray, Scan
+
+Stored = NDArray[np.integer[Any]]
+
+
+class Component(NamedTuple):
+    """Velocity along one of the image's axes, positive to the left, the back or the head.
+
+    `axis` is which of those three it is nearest to, from 0.
+    """
+
+    velocity_cm_s: FloatArray
+    direction: list[float]
+    axis: int
+    is_through_plane: bool
+
+
+def item(**attributes: Any) -> Dataset:
+    return _with(Dataset(), attributes)
+
+
+def _with(dataset: Dataset, attributes: dict[str, Any]) -> Dataset:
+    for keyword, value in attributes.items():
+        setattr(dataset, keyword, value)
+    return dataset
+
+
+def decimals(values: ArrayLike) -> Any:
+    """One number or several, short enough for a decimal string."""
+    texts = [f"{value:.9g}" for value in np.ravel(values)]
+    return texts if np.ndim(values) else texts[0]
+
+
+def rescaling(slope: float, intercept: float, unit: str) -> dict[str, Any]:
+    return {
+        "RescaleSlope": decimals(slope),
+        "RescaleIntercept": decimals(intercept),
+        "RescaleType": unit,
+    }
+
+
+def twelve_bits(values: FloatArray) -> Stored:
+    return np.round(values).clip(0, 4095).astype(np.uint16)
+
+
+def add_private(dataset: Dataset, group: int, creator: str, *rows: tuple[int, str, Any]) -> None:
+    block = dataset.private_block(group, creator, create=True)
+    for element, vr, value in rows:
+        block.add_new(element, vr, value)
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """A scan on its way into files. `number` is the through-plane velocity's series number."""
+
+    scan: Scan
+    number: int
+
+    @property
+    def is_retrospective(self) -> bool:
+        return self.scan.gap_ms < 0.02 * self.scan.rr_ms
+
+    @property
+    def gating(self) -> str:
+        return "RETROSPECTIVE" if self.is_retrospective else "PROSPECTIVE"
+
+    @property
+    def description(self) -> str:
+        return self.scan.identity.description or "flow"
+
+    @cached_property
+    def magnitude(self) -> Stored:
+        """Grey levels as they are if 12 bits hold them well, and otherwise scaled to fit."""
+        brightest = float(self.scan.magnitude.max())
+        gain = 1.0 if 100 <= brightest <= 4095 else 4000 / (brightest or 1)
+        return twelve_bits(self.scan.magnitude * gain)
+
+    @cached_property
+    def complex_difference(self) -> Stored:
+        half_phase = self.scan.velocity * (np.pi / 2 / self.scan.venc_cm_s)
+        return twelve_bits(self.magnitude * np.abs(np.sin(half_phase)))
+
+    @cached_property
+    def components(self) -> list[Component]:
+        """Through-plane first."""
+        scan, placement = self.scan, self.scan.placement
+        axes = np.array([scan.flow_axis, placement.x_direction, placement.y_direction])
+        nearest = max(permutations(range(3)), key=lambda p: np.abs(axes[range(3), p]).sum())
+        velocities = [scan.velocity]
+        if scan.vectors is not None:
+            velocities += [scan.vectors[..., 0], scan.vectors[..., 1]]
+        components = []
+        for index, velocity in enumerate(velocities):
+            sign = 1 if axes[index, nearest[index]] > 0 else -1
+            direction = (sign * axes[index] + 0.0).tolist()
+            components.append(Component(sign * velocity, direction, nearest[index], index == 0))
+        return components
+
+    @cached_property
+    def _study_uid(self) -> str:
+        who = self.scan.identity
+        return who.study_uid or generate_uid(entropy_srcs=[who.patient_id, who.study_date])
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return hashlib.sha256(self.scan.velocity.tobytes()).hexdigest()
+
+    def _uid(self, *parts: int) -> UID:
+        return generate_uid(entropy_srcs=[self._study_uid, self._fingerprint, str(parts)])
+
+    def _clock(self, later_s: int = 0) -> str:
+        """Series follow each other by 20 seconds from nine o'clock."""
+        minutes, seconds = divmod(9 * 3600 + 20 * (self.number % 2000) + later_s, 60)
+        return f"{minutes // 60:02}{minutes % 60:02}{seconds:02}"
+
+    def classic(
+        self, images: Stored, series: int, first_instance: int = 1, **attributes: Any
+    ) -> Iterator[Dataset]:
+        """A file for each frame."""
+        scan = self.scan
+        for frame, image in enumerate(images):
+            dataset = self._file(MRImageStorage, image, series, first_instance + frame)
+            dataset.AcquisitionTime = self._clock()
+            dataset.ScanningSequence = "GR"
+            dataset.SequenceVariant = "SP"
+            dataset.TriggerTime = decimals(round(scan.times_ms[frame], 2))
+            dataset.CardiacNumberOfImages = scan.frame_count
+            dataset.InPlanePhaseEncodingDirection = "COL"
+            rows, columns = self._acquired_matrix()
+            dataset.AcquisitionMatrix = [columns, 0, 0, rows]
+            yield _with(dataset, self._plane() | self._measures() | attributes)
+
+    def enhanced(
+        self, images: Stored, groups: Sequence[Dataset], series: int, **attributes: Any
+    ) -> Dataset:
+        """One file of whole cines. `groups` are the functional groups particular to each frame."""
+        scan = self.scan
+        dataset = self._file(EnhancedMRImageStorage, images, series, 1)
+        dataset.NumberOfFrames = len(images)
+        dataset.AcquisitionDateTime = dataset.StudyDate + self._clock()
+        dataset.PhaseContrast = "YES"
+        dataset.CardiacSynchronizationTechnique = self.gating
+        # Typed in before the scan, and so a little out.
+        dataset.CardiacRRIntervalSpecified = float(round(scan.rr_ms * 1.06, -1))
+        rows, columns = self._acquired_matrix()
+        matrix = item(
+            InPlanePhaseEncodingDirection="COLUMN",
+            MRAcquisitionFrequencyEncodingSteps=columns,
+            MRAcquisitionPhaseEncodingStepsInPlane=rows,
+        )
+        dataset.SharedFunctionalGroupsSequence = [
+            item(PixelMeasuresSequence=[item(**self._measures())], MRFOVGeometrySequence=[matrix])
+        ]
+        position, orientation = ({name: value} for name, value in self._plane().items())
+        for index, group in enumerate(groups):
+            time_ms = float(scan.times_ms[index % scan.frame_count])
+            group.PlanePositionSequence = [item(**position)]
+            group.PlaneOrientationSequence = [item(**orientation)]
+            group.CardiacSynchronizationSequence = [
+                item(NominalCardiacTriggerDelayTime=time_ms, RRIntervalTimeNominal=scan.rr_ms)
+            ]
+        dataset.PerFrameFunctionalGroupsSequence = list(groups)
+        kinds = [group.MRImageFrameTypeSequence[0] for group in groups]
+        is_mixed = any(kind != kinds[0] for kind in kinds)
+        dataset.ImageType = (
+            ["ORIGINAL", "PRIMARY", "MIXED", "NONE"] if is_mixed else kinds[0].FrameType
+        )
+        dataset.ComplexImageComponent = "MIXED" if is_mixed else kinds[0].ComplexImageComponent
+        return _with(dataset, attributes)
+
+    def frame_groups(
+        self, kind: str, component: Component | None = None, **rescale: Any
+    ) -> list[Dataset]:
+        """The functional groups of one cine of an enhanced file: a magnitude, or a component."""
+        groups = []
+        for _ in range(self.scan.frame_count):
+            frame_type = item(
+                FrameType=["ORIGINAL", "PRIMARY", kind, "NONE"],
+                ComplexImageComponent="PHASE" if component else "MAGNITUDE",
+            )
+            group = item(
+                MRImageFrameTypeSequence=[frame_type],
+                PixelValueTransformationSequence=[item(**(rescale or rescaling(1, 0, "US")))],
+            )
+            if component:
+                group.MRVelocityEncodingSequence = [
+                    item(
+                        VelocityEncodingDirection=component.direction,
+                        VelocityEncodingMinimumValue=-self.scan.venc_cm_s,
+                        VelocityEncodingMaximumValue=self.scan.venc_cm_s,
+                    )
+                ]
+            groups.append(group)
+        return groups
+
+    def _plane(self) -> dict[str, Any]:
+        placement = self.scan.placement
+        return {
+            "ImagePositionPatient": decimals(placement.origin_mm),
+            "ImageOrientationPatient": decimals([*placement.x_direction, *placement.y_direction]),
+        }
+
+    def _measures(self) -> dict[str, Any]:
+        return {
+            "PixelSpacing": decimals(self.scan.spacing_mm),
+            "SliceThickness": decimals(self.scan.placement.thickness_mm),
+        }
+
+    def _acquired_matrix(self) -> list[int]:
+        scan = self.scan
+        field_of_view_mm = np.multiply(scan.image_shape, scan.spacing_mm)
+        return [round(n) for n in field_of_view_mm / (scan.resolution_mm or scan.spacing_mm)]
+
+    def _file(self, sop_class: UID, pixels: Stored, series: int, instance: int) -> Dataset:
+        who = self.scan.identity
+        is_signed = pixels.dtype.kind == "i"
+        bits_stored = 16 if is_signed else 12
+        dataset = item(
+            SpecificCharacterSet="ISO_IR 192",
+            SOPClassUID=sop_class,
+            SOPInstanceUID=self._uid(self.number, series, instance),
+            Modality="MR",
+            PatientID=who.patient_id,
+            PatientName=who.patient_name,
+            PatientBirthDate=who.birth_date,
+            PatientSex=who.sex,
+            PatientSize=who.height_cm and decimals(who.height_cm / 100),
+            PatientWeight=who.weight_kg and decimals(who.weight_kg),
+            PatientPosition="HFS",
+            StudyInstanceUID=self._study_uid,
+            StudyDate=who.study_date or "20000101",
+            StudyTime=who.study_time or "090000",
+            StudyID=who.study_id,
+            AccessionNumber=who.accession_number,
+            ReferringPhysicianName="",
+            FrameOfReferenceUID=generate_uid(entropy_srcs=[self._study_uid]),
+            SeriesInstanceUID=self._uid(self.number, series),
+            SeriesNumber=series,
+            SeriesTime=self._clock(later_s=15),
+            SeriesDescription=self.description,
+            AcquisitionNumber=1,
+            InstanceNumber=instance,
+            MRAcquisitionType="2D",
+            SamplesPerPixel=1,
+            PhotometricInterpretation="MONOCHROME2",
+            Rows=pixels.shape[-2],
+            Columns=pixels.shape[-1],
+            BitsAllocated=16,
+            BitsStored=bits_stored,
+            HighBit=bits_stored - 1,
+            PixelRepresentation=int(is_signed),
+        )
+        dataset.add_new("PixelData", "OW", pixels.astype(pixels.dtype.newbyteorder("<")).tobytes())
+        dataset.file_meta = FileMetaDataset()
+        dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+        return dataset
