@@ -85,7 +85,8 @@ def _consensus(terms: FloatArray, values: FloatArray, scale: FloatArray) -> Floa
 
 def _closeness(residuals: FloatArray, scale: FloatArray) -> FloatArray:
     """From 1 on the surface to 0 for an outlier. Its square is Tukey's biweight."""
-    return np.maximum(1 - (residuals / (TUKEY_LIMIT * scale)) ** 2, 0)
+    closeness: FloatArray = np.maximum(1 - (residuals / (TUKEY_LIMIT * scale)) ** 2, 0)
+    return closeness
 
 
 def _dissent(residuals: FloatArray, scale: FloatArray) -> FloatArray:

@@ -1,16 +1,90 @@
-"""Peak velocity."""
+"""Peak velocity that noise does not inflate and smoothing does not flatten."""
 
 import numpy as np
 
-from pcflow.values import Coverage, Scan
+from pcflow.values import Coverage, FloatArray, IntArray, Scan
+from pcflow.values.lumen import lumen_pixels
+
+# Gaussian widths in (acquired pixels, ms). Pixels, not mm, because it is noise that they average.
+WINDOWS = ((0.0, 0.0), (0.0, 25.0), (0.6, 25.0), (1.0, 35.0), (2.1, 60.0))
+# The highest of some thousands of noisy values lies about this many standard errors too high.
+STANDARD_ERRORS = 4.0
+BLEND_STANDARD_ERRORS = 2.5
+FRAMES_SEARCHED = 4
 
 
 def peak_velocities(scan: Scan, coverage: Coverage) -> tuple[float, float]:
-    """The highest speeds with positive and with negative sign, among the lumen's bright pixels."""
-    inside = coverage.shares >= min(0.5, coverage.shares.max())
-    magnitude, velocity = (
-        coverage.crop(scan.magnitude)[inside],
-        coverage.crop(scan.velocity)[inside],
-    )
-    trusted = velocity[magnitude >= np.median(magnitude) / 2]
-    return float(trusted.max(initial=0)), float(-trusted.min(initial=0))
+    """The highest speeds with positive and with negative sign, in cm/s.
+
+    The believable pixels are averaged over windows from a single pixel up. Each window offers the
+    mean whose lower bound, `STANDARD_ERRORS` below it, is highest, and the offers are blended by
+    how near their bounds come to the best. A narrow jet therefore wins with a small window, and
+    flat noisy flow with a large one. Without noise this is the plain maximum.
+    """
+    lumen = lumen_pixels(scan, coverage)
+    weights = lumen.believable.astype(np.float32)
+    weighted = weights * lumen.velocity_cm_s
+    variances = (weights * lumen.noise_cm_s) ** 2
+    stretch = np.maximum(np.divide(scan.resolution_mm or scan.spacing_mm, scan.spacing_mm), 1)
+    frames = _fastest_frames(weights, weighted, stretch)
+    centres = lumen.believable[frames]
+
+    means, errors = [], []
+    for width_pixels, width_ms in WINDOWS:
+        in_time = _kernel(_times_apart_ms(scan), width_ms)[frames]
+        down, across = _kernels_in_plane(weights, width_pixels * stretch)
+        total = np.maximum(_filter(weights, in_time, down, across)[centres], 1e-9)
+        means.append(_filter(weighted, in_time, down, across)[centres] / total)
+        # Interpolated pixels share their noise, so a window holds fewer than it seems to.
+        sharing = stretch.prod() if width_pixels else 1.0
+        squares = sharing * _filter(variances, in_time**2, down**2, across**2)[centres]
+        errors.append(np.sqrt(squares) / total)
+    return _blend(np.array(means), np.array(errors)), _blend(-np.array(means), np.array(errors))
+
+
+def _blend(means: FloatArray, errors: FloatArray) -> float:
+    """One speed from (window, place) means and their standard errors."""
+    means = np.minimum(means, means[0].max())  # the windows overshoot at a jet's edge
+    bounds = means - STANDARD_ERRORS * errors
+    offered = np.arange(len(means)), bounds.argmax(axis=1)
+    means, errors, bounds = means[offered], errors[offered], bounds[offered]
+    shortfall = (bounds.max() - bounds) / (BLEND_STANDARD_ERRORS * errors[bounds.argmax()] + 1e-6)
+    return max(0.0, float(np.average(means, weights=np.exp(-shortfall))))
+
+
+def _fastest_frames(weights: FloatArray, weighted: FloatArray, stretch: FloatArray) -> IntArray:
+    """The frames whose lightly smoothed velocity is highest, in either direction."""
+    down, across = _kernels_in_plane(weights, stretch)
+    smooth = (down @ weighted @ across.T) / np.maximum(down @ weights @ across.T, 0.5) * weights
+    ranked = np.argsort([-smooth.max(axis=(1, 2)), smooth.min(axis=(1, 2))], axis=1)
+    return np.unique(ranked[:, :FRAMES_SEARCHED])
+
+
+def _times_apart_ms(scan: Scan) -> FloatArray:
+    apart_ms = np.abs(np.subtract.outer(scan.times_ms, scan.times_ms))
+    return np.minimum(apart_ms, scan.rr_ms - apart_ms)
+
+
+def _kernels_in_plane(images: FloatArray, widths: FloatArray) -> list[FloatArray]:
+    return [
+        _kernel(np.subtract.outer(np.arange(count), np.arange(count)), width)
+        for count, width in zip(images.shape[1:], widths, strict=True)
+    ]
+
+
+def _kernel(distances: FloatArray, width: float) -> FloatArray:
+    """A Gaussian smoother G with its own bias added back, 2G - GG, so that it keeps a parabola."""
+    if width == 0:
+        return np.eye(len(distances), dtype=np.float32)
+    exponent = (distances / width) ** 2 / 2
+    gaussian = np.where(exponent < 8, np.exp(-np.minimum(exponent, 8)), 0)
+    gaussian /= gaussian.sum(axis=1, keepdims=True)
+    kernel: FloatArray = (2 * gaussian - gaussian @ gaussian).astype(np.float32)
+    return kernel
+
+
+def _filter(
+    images: FloatArray, in_time: FloatArray, down: FloatArray, across: FloatArray
+) -> FloatArray:
+    frames = (in_time @ images.reshape(len(images), -1)).reshape(-1, *images.shape[1:])
+    return down @ frames @ across.T
