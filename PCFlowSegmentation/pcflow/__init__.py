@@ -13,8 +13,15 @@ if TYPE_CHECKING:
     from pcflow.filtering import filter_velocity as filter_velocity
     from pcflow.measurement import Flow as Flow
     from pcflow.measurement import measure as measure
+    from pcflow.outputs import load_contours as load_contours
+    from pcflow.outputs import save as save
+    from pcflow.outputs import save_contours as save_contours
     from pcflow.pipeline import Result as Result
     from pcflow.pipeline import analyze as analyze
+    from pcflow.pipeline.study import Study as Study
+    from pcflow.pipeline.study import StudyInputs as StudyInputs
+    from pcflow.pipeline.study import analyze_study as analyze_study
+    from pcflow.pipeline.study import combine as combine
     from pcflow.reading import find as find
     from pcflow.reading import load as load
     from pcflow.segmentation import ShapeModel as ShapeModel
@@ -43,11 +50,18 @@ _HOMES = {
     "Result": "pipeline",
     "Scan": "values",
     "ShapeModel": "segmentation",
+    "Study": "pipeline.study",
+    "StudyInputs": "pipeline.study",
     "analyze": "pipeline",
+    "analyze_study": "pipeline.study",
+    "combine": "pipeline.study",
     "filter_velocity": "filtering",
     "find": "reading",
     "load": "reading",
+    "load_contours": "outputs",
     "measure": "measurement",
+    "save": "outputs",
+    "save_contours": "outputs",
     "segment": "segmentation",
 }
 
