@@ -2,26 +2,18 @@
 
 import argparse
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
+from pcflow.outputs import read_contours
+from pcflow.outputs.instructions import Instructions, NamedSeed
 from pcflow.pipeline import Settings
+from pcflow.reading import load
 from pcflow.segmentation import DEFAULT_METHOD, METHODS, ShapeModel
-from pcflow.values import Box, PCFlowError, Point, Seed
+from pcflow.values import Box, PCFlowError, Point
 from pcflow.values.errors import choose
 
 SEED_FORM = "NAME=X,Y[,FRAME]"
 BOX_FORM = "NAME=X0,Y0,X1,Y1[,FRAME]"
-
-
-@dataclass(frozen=True)
-class NamedSeed:
-    """A seed as typed. `series` is given as NAME@SERIES, for a study of several scans."""
-
-    name: str
-    series: int | None
-    seed: Seed
 
 
 def add_vessel_arguments(parser: argparse.ArgumentParser) -> None:
@@ -90,8 +82,6 @@ def add_settings_arguments(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
     """The pipeline's settings, with the shape model and the phantom loaded."""
-    from pcflow.reading import load
-
     choose(METHODS, arguments.method, "segmentation method")
     correct_offset = not (arguments.no_offset or arguments.no_corrections)
     if arguments.phantom and not correct_offset:
@@ -111,6 +101,16 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         offset_order=arguments.offset_order,
         phantom=phantom,
         unwrap=not (arguments.no_unwrap or arguments.no_corrections),
+    )
+
+
+def instructions_from(arguments: argparse.Namespace) -> Instructions:
+    """The options of `add_vessel_arguments`, with the contours read."""
+    return Instructions(
+        seeds=seeds_from(arguments),
+        saved=read_contours(arguments.contours) if arguments.contours else (),
+        flip=[split_series(text) for text in arguments.flip],
+        no_flip=[split_series(text) for text in arguments.no_flip],
     )
 
 
@@ -135,11 +135,6 @@ def split_series(text: str) -> tuple[str, int | None]:
     """NAME or NAME@SERIES."""
     match = re.fullmatch(r"(.+?)\s*@\s*([0-9]{1,12})", text.strip())
     return (match[1], int(match[2])) if match else (text.strip(), None)
-
-
-def names_in(texts: Iterable[str]) -> list[str]:
-    """The names in repeated options, each of which may list several: "RPA+LPA", "AAo, DAo"."""
-    return [name.strip() for text in texts for name in re.split("[+,]", text) if name.strip()]
 
 
 def _parse(

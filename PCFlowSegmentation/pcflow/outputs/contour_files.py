@@ -59,7 +59,7 @@ def save_contours(
 
 def load_contours(path: str | PathLike[str], scan: Scan) -> SavedContours:
     """The contours in a file that were made on `scan`; those of any other scan are refused."""
-    return _required_for(scan, read_contours(path), str(path))
+    return required_for(scan, read_contours(path), str(path))
 
 
 def read_contours(path: str | PathLike[str]) -> list[SavedContours]:
@@ -77,7 +77,7 @@ def contours_to_text(
 
 def contours_from_text(text: str, scan: Scan) -> SavedContours:
     """What `load_contours` would read."""
-    return _required_for(scan, _decode(text, "The saved text"), "the saved text")
+    return required_for(scan, _decode(text, "The saved text"), "the saved text")
 
 
 def saved_for(scan: ScanReference, saved: Sequence[SavedContours]) -> SavedContours | None:
@@ -85,7 +85,8 @@ def saved_for(scan: ScanReference, saved: Sequence[SavedContours]) -> SavedConto
     return next((entry for entry in saved if entry.scan.difference(scan) is None), None)
 
 
-def _required_for(scan: Scan, saved: Sequence[SavedContours], source: str) -> SavedContours:
+def required_for(scan: Scan, saved: Sequence[SavedContours], source: str) -> SavedContours:
+    """The entry of `saved` that was made on `scan`; the error says how the scans differ."""
     reference = ScanReference.of(scan)
     if match := saved_for(reference, saved):
         return match

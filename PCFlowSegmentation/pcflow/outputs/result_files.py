@@ -25,7 +25,7 @@ CONVENTIONS = {
     "volumes": "integrated over the real frame times, closed over RR; split by each frame's flow",
     "regurgitant_fraction": "backward / forward; withheld if frames cover under 80% of the beat",
     "peak_gradient": "4 v^2, with the forward peak velocity in m/s",
-    "velocity": "corrected as the settings say, and not filtered",
+    "velocity": "corrected as the settings say, and unfiltered unless they name a filter",
 }
 
 

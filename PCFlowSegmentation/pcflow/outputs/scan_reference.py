@@ -85,4 +85,5 @@ class ScanReference:
     def _corners_mm(self) -> FloatArray:
         rows, columns = self.image_shape
         corners = np.array([[0, 0, 0, 1], [columns, 0, 0, 1], [0, rows, 0, 1]])
-        return corners @ self.placement.affine(self.spacing_mm).T
+        corners_mm: FloatArray = corners @ self.placement.affine(self.spacing_mm).T
+        return corners_mm

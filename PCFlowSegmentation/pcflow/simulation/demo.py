@@ -26,7 +26,9 @@ def demo() -> Simulation:
         description="Demo flow",
     )
     simulation = simulate(case)
-    identity = replace(simulation.scan.identity, height_cm=176.0, weight_kg=72.0)
+    identity = replace(
+        simulation.scan.identity, study_date="20240101", height_cm=176.0, weight_kg=72.0
+    )
     scan = replace(simulation.scan, identity=identity)
     return Simulation(case, scan, {name: simulation.truth[name] for name in VESSELS})
 

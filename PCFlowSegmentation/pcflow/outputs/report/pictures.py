@@ -18,6 +18,7 @@ from pcflow.values import Coverage, FloatArray, Scan, polygons
 FRAMES_PER_ROW = 10
 TILE = 100  # SVG units across one frame
 MARGIN_SHARE = 0.22
+GAMMA = 0.75  # lifts the dim lumen of diastole without a window for each frame
 # Backward in blue, forward in red: ColorBrewer's RdBu, which the colour-blind can read.
 VELOCITY_COLOURS = (
     (33, 102, 172),
@@ -83,7 +84,7 @@ def cine(vessel: Vessel) -> Cine:
     white = _white_level(scan, vessel.contours.coverage(scan))
     flow = vessel.flow
     top_speed = max(flow.peak_velocity_cm_s, flow.peak_backward_velocity_cm_s, 1.0)
-    grey = _to_bytes(_window(scan.magnitude, corner, size) / white)
+    grey = _to_bytes(_window(scan.magnitude, corner, size) / white, GAMMA)
     forward = _window(scan.velocity, corner, size) * (flow.forward_sign / top_speed)
     colour = _to_bytes((forward + 1) / 2)
 
@@ -116,7 +117,7 @@ def overview(scan: Scan, vessels: Mapping[str, Vessel]) -> Overview:
         x_mm, y_mm = polygons.centroid(wall_mm).round(1).tolist()
         outlines[name] = (svg_points(wall_mm), x_mm, y_mm)
     height_mm, width_mm = np.multiply(scan.image_shape, scan.spacing_mm).round(2).tolist()
-    image = _data_uri(_to_bytes(scan.magnitude[frame] / (1.25 * white)))
+    image = _data_uri(_to_bytes(scan.magnitude[frame] / (1.25 * white), GAMMA))
     return Overview(image, frame, width_mm, height_mm, outlines)
 
 
@@ -138,8 +139,8 @@ def _window(images: FloatArray, corner: NDArray[np.int_], size: NDArray[np.int_]
     return window
 
 
-def _to_bytes(shares: FloatArray) -> NDArray[np.uint8]:
-    return np.rint(np.clip(shares, 0, 1) * 255).astype(np.uint8)
+def _to_bytes(shares: FloatArray, gamma: float = 1.0) -> NDArray[np.uint8]:
+    return np.rint(np.clip(shares, 0, 1) ** gamma * 255).astype(np.uint8)
 
 
 def _data_uri(levels: NDArray[np.uint8], palette: NDArray[np.uint8] | None = None) -> str:

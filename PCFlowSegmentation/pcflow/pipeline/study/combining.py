@@ -47,7 +47,7 @@ def combine(
         quantities=quantities,
         failures=failures,
         warnings=(
-            *map(_failure_warning, failures),
+            *(QualityWarning(WarningCode.SCAN_FAILED, str(failure)) for failure in failures),
             *roster.warnings,
             *warnings,
             *_scan_warnings(results, labels, roster),
@@ -141,12 +141,6 @@ def _study_vessel(
             None if pressure_mmhg is None else distensibility_per_mmhg(flow, pressure_mmhg)
         ),
     )
-
-
-def _failure_warning(failure: FailedScan) -> QualityWarning:
-    scan = "A scan" if failure.series_number is None else f"Series {failure.series_number}"
-    described = f"{scan} ({failure.description})" if failure.description else scan
-    return QualityWarning(WarningCode.SCAN_FAILED, f"{described} gave no result: {failure.reason}")
 
 
 def _scan_warnings(

@@ -31,6 +31,11 @@ class FailedScan:
     description: str
     reason: str
 
+    def __str__(self) -> str:
+        scan = "A scan" if self.series_number is None else f"Series {self.series_number}"
+        described = f"{scan} ({self.description})" if self.description else scan
+        return f"{described} gave no result: {self.reason}"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class StudyVessel:

@@ -1,0 +1,60 @@
+"""pcflow demo: the whole way from DICOM to a report, on a scan whose truth is known."""
+
+import argparse
+from pathlib import Path
+
+from pcflow.cli import printing
+from pcflow.outputs import columns, save
+from pcflow.pipeline.study import Study, analyze_study
+from pcflow.reading import find
+from pcflow.simulation import Simulation
+from pcflow.simulation.demo import demo
+from pcflow.simulation.dicom import write_dicom
+from pcflow.values import PCFlowError
+
+COMPARED = (columns.NET, columns.FORWARD, columns.BACKWARD, columns.PEAK)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("pcflow-demo"),
+        metavar="DIR",
+        help="where to save the scan and its results (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace edited contours that are in DIR"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    simulation, dicom = demo(), arguments.out / "dicom"
+    patient_id = simulation.scan.identity.patient_id
+    if dicom.exists() and any(entry.identity.patient_id != patient_id for entry in find(dicom)):
+        raise PCFlowError(f"{dicom} holds other scans. Choose another folder with --out.")
+    study = analyze_study(find(write_dicom(simulation.scan, dicom)))
+    files = save(study, arguments.out, overwrite=arguments.overwrite)
+
+    printing.say(f"A simulated chest scan, written to {dicom} and analysed with no clicks.")
+    printing.say()
+    printing.print_table(_beside_truth(study, simulation))
+    printing.print_quantities(study)
+    printing.print_warnings(study)
+    printing.print_saved(arguments.out, files)
+    printing.say(f"Open {arguments.out / 'report.html'} in a browser.")
+    return 0
+
+
+def _beside_truth(study: Study, simulation: Simulation) -> list[list[str]]:
+    rows = [["Vessel"], [""]]
+    for column in COMPARED:
+        rows[0] += [f"  {column.label}", "truth"]
+        rows[1] += [column.unit, column.unit]
+    for name, truth in simulation.truth.items():
+        rows.append([name])
+        for column in COMPARED:
+            true_value = getattr(truth, column.path.removeprefix("flow."))
+            measured = column.text(study.vessels[name]) if name in study.vessels else "not found"
+            rows[-1] += [measured, f"{true_value:.{column.decimals}f}"]
+    return rows
