@@ -11,7 +11,7 @@ from pcflow.values import FloatArray, Scan, polygons
 
 # The papers' kernels suit pixels of about this size. Small and large vessels get cells to match.
 CELL_MM = 1.2
-CELLS_PER_RADIUS = (9, 15)
+CELLS_PER_RADIUS = (9, 24)
 LARGEST_MOTION_MM = 10.0
 MAX_CELLS = 160
 
@@ -52,7 +52,7 @@ class Closeup:
     @property
     def last_cell(self) -> FloatArray:
         """The (x, y) opposite to (0, 0)."""
-        return np.array(self.magnitude.shape[:0:-1]) - 1.0
+        return np.array([size - 1.0 for size in self.magnitude.shape[:0:-1]])
 
     def to_cells(self, points: FloatArray) -> FloatArray:
         return (points - self.origin) / self.pixels_per_cell

@@ -1,0 +1,9 @@
+"""The gradient-vector-flow snake, which follows a lumen of any shape.
+
+After Sundareswaran et al., "Optimum fuzzy filters for phase contrast MRI segmentation", who take
+the field from Xu and Prince.
+"""
+
+from pcflow.segmentation.gvf.cine import gvf_snake
+
+__all__ = ["gvf_snake"]

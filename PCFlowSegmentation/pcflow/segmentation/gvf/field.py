@@ -1,0 +1,55 @@
+"""The external force of equation 1: the gradient vector flow of an edge map. Units are cells."""
+
+import numpy as np
+from scipy import ndimage
+from scipy.linalg import solveh_banded
+from scipy.spatial.distance import cdist
+
+from pcflow.segmentation.closeup import sample
+from pcflow.values import FloatArray
+
+# Xu and Prince's mu. More carries strong edges farther, until they overrun weak ones.
+SMOOTHNESS = 0.001
+BLUR_SIGMA = 0.5
+LUMEN_DEPTH = 2.5
+
+
+def gradient_vector_flow(edge_map: FloatArray, smoothness: float = SMOOTHNESS) -> FloatArray:
+    """The (2, row, column) field v, as x and y, that solves mu Δv = |∇f|² (v - ∇f).
+
+    It is the gradient of the edge map f near edges, and spreads smoothly from there into flat
+    regions and concavities. The equation is linear, so one banded solve replaces the usual
+    thousands of diffusion steps.
+    """
+    rows, columns = edge_map.shape
+    gradient = np.stack(np.gradient(edge_map)[::-1]).reshape(2, -1)
+    # The small constant keeps the system solvable on an image without edges.
+    strength = (gradient**2).sum(axis=0) + 1e-9 * smoothness
+    neighbour_counts = np.full((rows, columns), 4.0)
+    neighbour_counts[[0, -1]] -= 1
+    neighbour_counts[:, [0, -1]] -= 1
+    bands = np.zeros((columns + 1, rows * columns), order="F")
+    bands[0] = strength + smoothness * neighbour_counts.ravel()
+    bands[[1, columns]] = -smoothness
+    bands[1, columns - 1 :: columns] = 0
+    flow: FloatArray = solveh_banded(
+        bands, (strength * gradient).T, lower=True, overwrite_ab=True, check_finite=False
+    )
+    return flow.T.reshape(2, rows, columns)
+
+
+def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray) -> FloatArray:
+    """How steeply one frame darkens outwards from a contour that lies near the wall.
+
+    The near wall of a neighbour brightens outwards, so it is no edge here. Brightness is capped
+    at the lumen's, which silences fat and jets, and its square root is taken, which moves the
+    edge out into the dim blood along the wall.
+    """
+    lumen = np.median(sample(magnitude, nodes - LUMEN_DEPTH * normals))
+    relative = np.clip(magnitude / (lumen if lumen > 0 else 1), 0.2, 1)
+    down, right = np.gradient(ndimage.gaussian_filter(2 * np.sqrt(relative), BLUR_SIGMA))
+    cells = np.indices(magnitude.shape).reshape(2, -1).T[:, ::-1]
+    outward_x, outward_y = normals[cdist(cells, nodes, "sqeuclidean").argmin(axis=1)].T
+    darkening = -(right.ravel() * outward_x + down.ravel() * outward_y)
+    edge_map: FloatArray = np.maximum(darkening, 0).reshape(magnitude.shape)
+    return edge_map

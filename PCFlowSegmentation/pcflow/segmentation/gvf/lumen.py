@@ -1,0 +1,58 @@
+"""Telling the lumen in a box from everything else there, whatever its shape. Units are cells."""
+
+import numpy as np
+from scipy import ndimage
+from skimage.morphology import reconstruction
+
+from pcflow.values import BoolArray, FloatArray
+
+LEVEL_COUNT = 16
+
+
+def isolate_lumen(magnitude: FloatArray, corners: FloatArray) -> FloatArray | None:
+    """One frame as 1 in the vessel that a box holds and 0 outside; None if it holds none.
+
+    `corners` is the box's lowest and highest (x, y).
+    """
+    rows, columns = np.indices(magnitude.shape)
+    half_size = np.ptp(corners, axis=0) / 2
+    offsets = np.abs(np.stack([columns, rows], axis=-1) - corners.mean(axis=0))
+    beyond_box = (offsets - half_size).max(axis=-1)
+    centrality = np.exp(-2 * ((offsets / half_size) ** 2).sum(axis=-1))
+
+    smooth = ndimage.gaussian_filter(magnitude, 0.5)
+    in_box = beyond_box <= 1
+    blurred = ndimage.gaussian_filter(magnitude, 1.5)
+    source = ((blurred - np.quantile(blurred[in_box], 0.1)) * centrality).argmax()
+    flooded = _flood(smooth, int(source))
+    outside = float(np.median(flooded[(beyond_box > 1) & (beyond_box < 4)]))
+    if flooded.max() <= outside + abs(outside) / 100:
+        return None
+    level = _sharpest_level(flooded, in_box, outside)
+    softness = min(level - outside, flooded.max() - level)
+    lumen: FloatArray = np.clip(0.5 + (flooded - level) / softness, 0, 1) * in_box
+    return lumen
+
+
+def _flood(image: FloatArray, source: int) -> FloatArray:
+    """Each cell at the lowest brightness on the brightest path to it from the `source` cell.
+
+    Beyond a dark wall nothing is brighter than that wall, so neighbours and fat lose their edges.
+    """
+    marker = np.full_like(image, image.min())
+    marker.flat[source] = image.flat[source]
+    flooded: FloatArray = reconstruction(
+        marker, image, footprint=ndimage.generate_binary_structure(2, 1)
+    )
+    return flooded
+
+
+def _sharpest_level(flooded: FloatArray, in_box: BoolArray, lowest: float) -> float:
+    """The brightness whose outline is sharpest and encloses most: the wall rather than a jet."""
+    levels = np.linspace(lowest, flooded.max(), LEVEL_COUNT + 2)[1:-1]
+    steepness = np.hypot(*np.gradient(flooded))
+    regions = (flooded > levels[:, None, None]) & in_box
+    square = np.ones((1, 3, 3))
+    rims = ndimage.binary_dilation(regions, square) ^ ndimage.binary_erosion(regions, square)
+    sharpness = (rims * steepness).sum(axis=(1, 2)) / rims.sum(axis=(1, 2)).clip(min=1)
+    return float(levels[(sharpness * regions.sum(axis=(1, 2))).argmax()])
