@@ -1,8 +1,10 @@
 """The options that choose and describe a scan, and the progress bar, for every command."""
 
 import argparse
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from pcflow.reading.facts import FACTS
@@ -27,9 +29,13 @@ def scan_facts(arguments: argparse.Namespace) -> dict[str, Any]:
 @contextmanager
 def progress(description: str, unit: str = "file") -> Iterator[Callable[[int, int], None]]:
     """Yield a callback of (done, total). It draws a bar on a terminal, once the work runs long."""
+    # Slicer does not bundle tqdm.
+    if find_spec("tqdm") is None or not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
     from tqdm import tqdm
 
-    with tqdm(desc=description, unit=unit, delay=0.3, leave=False, disable=None) as bar:
+    with tqdm(desc=description, unit=unit, delay=0.3, leave=False) as bar:
 
         def report(done: int, total: int) -> None:
             bar.total = total

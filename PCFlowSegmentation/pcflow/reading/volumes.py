@@ -69,20 +69,34 @@ def read_volume(path: Path) -> Volume:
     dimension = image.GetDimension()
     array = SimpleITK.GetArrayFromImage(image)
     array = np.moveaxis(array, (dimension - 1 - y_axis, dimension - 1 - x_axis), (-2, -1))
-    directions = np.eye(max(dimension, 3))
-    directions[:dimension, :dimension] = np.reshape(image.GetDirection(), (dimension, dimension))
-    spacing = (*image.GetSpacing(), Placement.thickness_mm)
+    fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    origin_mm, steps_mm = _geometry(image, fields)
+    spacing = np.linalg.norm(steps_mm, axis=0)
     return Volume(
         images=array.reshape(shape),
-        spacing_mm=(spacing[y_axis], spacing[x_axis]),
+        spacing_mm=(float(spacing[y_axis]), float(spacing[x_axis])),
         placement=Placement(
-            as_vector((*image.GetOrigin(), 0.0)[:3], "The origin"),
-            as_vector(directions[:3, x_axis], "The x direction"),
-            as_vector(directions[:3, y_axis], "The y direction"),
-            spacing[slice_axis],
+            as_vector(origin_mm, "The origin"),
+            as_vector(steps_mm[:, x_axis] / spacing[x_axis], "The x direction"),
+            as_vector(steps_mm[:, y_axis] / spacing[y_axis], "The y direction"),
+            float(spacing[slice_axis]),
         ),
-        fields={key: image.GetMetaData(key) for key in image.GetMetaDataKeys()},
+        fields=fields,
     )
+
+
+def _geometry(image: Any, fields: dict[str, str]) -> tuple[FloatArray, FloatArray]:
+    """The LPS origin, and as columns one step along each of the first three axes."""
+    dimension = image.GetDimension()
+    if dimension == 2 and fields.get("sform_code", "0") != "0":
+        # ITK takes one slice of a NIfTI file for flat, and drops the third coordinate.
+        to_ras = np.array([fields[f"srow_{axis}"].split() for axis in "xyz"], float)
+        to_lps = to_ras * [[-1], [-1], [1]]
+        return to_lps[:, 3], to_lps[:, :3]
+    steps_mm = np.eye(max(dimension, 3)) * Placement.thickness_mm
+    directions = np.reshape(image.GetDirection(), (dimension, dimension))
+    steps_mm[:dimension, :dimension] = directions * image.GetSpacing()
+    return np.array([*image.GetOrigin(), 0.0][:3]), steps_mm[:3, :3]
 
 
 @contextmanager

@@ -51,6 +51,8 @@ class Encoding:
         The stored value of pixels that hold no velocity.
     doubts
         Sentences that become warnings.
+    problem
+        Why nothing that the user states can give its velocity, as a phrase about the image.
     """
 
     venc_cm_s: float | None = None
@@ -61,18 +63,21 @@ class Encoding:
     sign_confirmed: bool = False
     no_data: int | None = None
     doubts: tuple[str, ...] = ()
+    problem: str | None = None
 
 
 class Content(NamedTuple):
     """An image that could be part of a flow scan.
 
-    Of two magnitudes that fit a scan equally well, the one `may_not_be_anatomy` loses.
+    Of two magnitudes that fit a scan equally well, the one with the lower `anatomy_rank` wins.
+    `frames_per_beat` is for a vendor that keeps it elsewhere than the standard does.
     """
 
     role: Role
     encoding: Encoding = Encoding()
     is_retrospective: bool = False
-    may_not_be_anatomy: bool = False
+    anatomy_rank: int = 0
+    frames_per_beat: int | None = None
 
 
 def agreed_venc(*vencs_cm_s: float | None) -> float | None:

@@ -17,6 +17,7 @@ from pcflow.values.scan import RR_RANGE_MS
 MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4"
 ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
 
+_DIRECTORY = "1.2.840.10008.1.3.10"
 _NOT_SLICES = {"SCREEN SAVE", "SCREENSHOT", "CSA REPORT", "PROJECTION IMAGE"}
 _TILED = {"MOSAIC", "VFRAME"}
 _FUNCTIONAL_GROUPS = (
@@ -66,6 +67,7 @@ class Frame(NamedTuple):
     trigger_ms: float | None
     plane: Plane
     rescale: tuple[float, float]
+    is_signed: bool
     content: Content
     details: Details | None
     is_lossy: bool
@@ -87,6 +89,12 @@ def is_mr_slice(header: Header) -> bool:
         and header.text("PhotometricInterpretation") != "PALETTE COLOR"
         and _NOT_SLICES.isdisjoint(header.codes("ImageType"))
     )
+
+
+def may_be_mr(start: Header) -> bool:
+    """Whether the start of a header leaves that open."""
+    known_class = sop_class(start) if start.text("SOPInstanceUID") else MR_IMAGE
+    return start.text("MediaStorageSOPClassUID") != _DIRECTORY and known_class.startswith(MR_IMAGE)
 
 
 def sop_class(header: Header) -> str:
@@ -115,7 +123,7 @@ def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
         uid, series, description, identity, lossy, problem = shared
         details = None
         if content.role is not Role.MAGNITUDE:
-            details = _details(image, plane, identity or read_identity(header))
+            details = _details(image, plane, content, identity or read_identity(header))
         yield Frame(
             file,
             index,
@@ -129,6 +137,7 @@ def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
             _trigger_ms(image, index),
             plane,
             standard.rescale(image),
+            standard.is_signed(header),
             content,
             details,
             lossy,
@@ -179,7 +188,7 @@ def _flatten(groups: Header, fallback: Header) -> Header:
 
 def read_series(header: Header) -> Series:
     patient = header.text("PatientID"), header.words("PatientName").rstrip("^")
-    study = (*patient, header.text("StudyInstanceUID"))
+    study = (*patient, header.text("PatientBirthDate"), header.text("StudyInstanceUID"))
     return Series(study, header.text("SeriesInstanceUID"), header.integer("SeriesNumber"))
 
 
@@ -205,7 +214,7 @@ def read_identity(header: Header) -> Identity:
     )
 
 
-def _details(image: Header, plane: Plane, identity: Identity) -> Details:
+def _details(image: Header, plane: Plane, content: Content, identity: Identity) -> Details:
     heart_rate_bpm = image.number("HeartRate")
     return Details(
         identity,
@@ -217,7 +226,7 @@ def _details(image: Header, plane: Plane, identity: Identity) -> Details:
             60_000 / heart_rate_bpm if heart_rate_bpm else None,
             image.number("CardiacRRIntervalSpecified"),
         ),
-        image.integer("CardiacNumberOfImages"),
+        image.integer("CardiacNumberOfImages") or content.frames_per_beat,
     )
 
 

@@ -8,6 +8,7 @@ times as fast as building a pydicom dataset; it also tells exactly where a file 
 import math
 import struct
 import zlib
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import IO, NamedTuple
 
@@ -115,11 +116,11 @@ class Header:
         return int(numbers[0]) if numbers else None
 
     def items(self, key: Key) -> "list[Header]":
-        element = self._element(key)
-        if element is None or not isinstance(element[1], bytes):
-            return element[1] if element else []  # type: ignore[return-value]
+        _, value = self._element(key) or (b"", [])
+        if isinstance(value, list):
+            return value
         try:
-            return _read_items(element[1], 0, len(element[1]), self.order, 0)[0]
+            return _read_items(value, 0, len(value), self.order, 0)[0]
         except (EOFError, struct.error) as error:
             raise MalformedError from error
 
@@ -140,8 +141,13 @@ class FileHeader(Header):
         self.pixel_start = self.pixel_length = 0
 
 
-def read_header(stream: IO[bytes]) -> tuple[FileHeader, bytes] | None:
-    """As much of the header as is sound, and the bytes read to get it; None if it is not DICOM."""
+def read_header(
+    stream: IO[bytes], is_wanted: Callable[[Header], bool] = bool
+) -> tuple[FileHeader, bytes] | None:
+    """As much of the header as is sound, and the bytes read to get it.
+
+    None if it is not DICOM, or if it is long or incomplete and its start is not wanted.
+    """
     data = stream.read(_FIRST_READ_BYTES)
     if data[128:132] == b"DICM":
         start = 132
@@ -160,6 +166,8 @@ def read_header(stream: IO[bytes]) -> tuple[FileHeader, bytes] | None:
             header.order = ">" if syntax == BIG_ENDIAN else "<"
             _read_elements(header, data, at, UNDEFINED_LENGTH, 0)
         except (EOFError, struct.error):
+            if not is_wanted(header):
+                return None
             if len(data) < MAX_HEADER_BYTES and (more := stream.read(7 * len(data))):
                 data += more
                 continue

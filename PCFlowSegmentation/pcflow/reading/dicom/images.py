@@ -56,6 +56,7 @@ class Images:
             velocity.clip(-venc_cm_s, venc_cm_s, out=velocity)
         else:
             _check_within_venc(velocity, venc_cm_s, unit, frames)
+            _check_at_rest(velocity, magnitude, venc_cm_s, scales, frames)
             if unit is Unit.CM_S_UNLESS_WEIGHTED:
                 _check_not_weighted(velocity, magnitude, frames[0])
         return velocity
@@ -100,12 +101,13 @@ class Images:
 
 def scale_of(frame: Frame, facts: Facts) -> Scale:
     scale = frame.content.encoding.scale
+    if problem := frame.content.encoding.problem:
+        raise PCFlowError(f"{frame} {problem}. Export it again with its private tags.")
     if scale is not None and scale.unit is Unit.VENC_TIMES_MAGNITUDE:
-        if scale.slope == 0 or facts.cm_s_per_unit is not None:
-            cause = "a stated scale cannot undo" if scale.slope else "the tag that undoes is lost:"
+        if facts.cm_s_per_unit is not None:
             raise PCFlowError(
-                f"{frame} is phase multiplied by magnitude, which {cause} it needs GE's private "
-                "tags and no --scale."
+                f"{frame} is phase multiplied by magnitude, which no one scale describes. "
+                "Leave out --scale (cm_s_per_unit=)."
             )
     elif facts.cm_s_per_unit is not None:
         slope, intercept = frame.rescale
@@ -128,6 +130,37 @@ def _check_within_venc(
             f"scale, which cannot be with a VENC of {venc_cm_s:g} cm/s."
         )
         raise PCFlowError(f"{cause} Check the VENC, or export it again with its private tags.")
+
+
+def _check_at_rest(
+    velocity: FloatArray,
+    magnitude: FloatArray,
+    venc_cm_s: float,
+    scales: Sequence[Scale],
+    frames: Sequence[Frame],
+) -> None:
+    """Where a header puts zero in an unusual place, the tissue must bear that out."""
+    is_usual = np.array([_has_usual_zero(scale) for scale in scales])
+    if is_usual.all():
+        return
+    brightness = magnitude.mean(axis=0)
+    tissue_cm_s = np.median(velocity[:, brightness >= brightness.mean()], axis=1)
+    rest_cm_s, share = (np.median(tissue_cm_s[is_usual]), 0.02) if is_usual.any() else (0.0, 0.15)
+    is_moving = ~is_usual & (np.abs(tissue_cm_s - rest_cm_s) > share * venc_cm_s)
+    if is_moving.any():
+        index = int(is_moving.argmax())
+        raise PCFlowError(
+            f"By the rescale slope and intercept of {frames[index]}, still tissue moves at "
+            f"{tissue_cm_s[index]:.0f} cm/s, so they are wrong. Export it again."
+        )
+
+
+def _has_usual_zero(scale: Scale) -> bool:
+    """The middle of an unsigned range; or 0, for a speed in signed values."""
+    zero = -scale.intercept / scale.slope
+    if zero == 0:
+        return scale.unit is not Unit.VENC
+    return any(abs(zero - 2**bits) <= 1 for bits in range(7, 16))
 
 
 def _check_not_weighted(velocity: FloatArray, magnitude: FloatArray, frame: Frame) -> None:

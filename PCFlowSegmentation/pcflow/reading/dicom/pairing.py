@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pcflow.reading.dicom.directions import alignment, span_space
 from pcflow.reading.dicom.stacks import Stack
 
-# The images of one acquisition are stamped within milliseconds, and no breath-hold is this short.
-SAME_ACQUISITION_S = 2.0
+# The images of one acquisition are stamped within milliseconds of each other.
+SAME_ACQUISITION_S = 0.5
 # A magnitude, a complex difference and the velocity are numbered in a row.
 NEARBY_SERIES = 3
 
@@ -66,14 +66,14 @@ def _may_pair(scan: Components, magnitude: Stack) -> bool:
     )
 
 
-def _evidence(scan: Components, magnitude: Stack) -> tuple[bool, ...]:
+def _evidence(scan: Components, magnitude: Stack) -> tuple[int, ...]:
     """The signs that they were acquired together, the strongest first."""
     velocity, image = scan[0].first, magnitude.first
     return (
         velocity.series == image.series,
         any(stack.first.series == image.series for stack in scan),
         None not in (scan[0].clock_s, magnitude.clock_s) and not _clocks_differ(scan[0], magnitude),
-        not image.content.may_not_be_anatomy,
+        -image.content.anatomy_rank,
         _protocol(velocity.description) == _protocol(image.description),
         velocity.acquisition_number == image.acquisition_number,
         velocity.series_time == image.series_time,

@@ -52,8 +52,13 @@ def pixel_problem(header: FileHeader, file: SourceFile) -> str | None:
         check_size(frames if is_compressed else 1, rows, columns, str(file))
     except PCFlowError as error:
         return str(error)
-    has_layout = bits in (8, 16, 32) and 1 < (header.integer("BitsStored") or 0) <= bits
-    if not has_layout or header.integer("PixelRepresentation") not in (0, 1):
+    stored_bits = header.integer("BitsStored") or 0
+    if (
+        bits not in (8, 16, 32)
+        or not 1 < stored_bits <= bits
+        or (header.integer("HighBit") or 0) >= stored_bits
+        or header.integer("PixelRepresentation") not in (0, 1)
+    ):
         return f"{file} does not say how its pixels are stored. Export it again."
     if is_compressed:
         if syntax in _DECODERS:

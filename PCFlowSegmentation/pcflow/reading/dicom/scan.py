@@ -1,8 +1,10 @@
 """One DICOM flow scan: the checks on its stacks, and their reading into a `Scan`."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mode
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from pcflow.reading.dicom import directions, timing
 from pcflow.reading.dicom.content import Unit, agreed_venc
 from pcflow.reading.dicom.frames import ENHANCED_MR_IMAGE, MR_IMAGE, Frame
 from pcflow.reading.dicom.images import Images, scale_of
-from pcflow.reading.dicom.stacks import Stack
+from pcflow.reading.dicom.stacks import IncompleteError, Stack
 from pcflow.reading.entry import title
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.limits import check_size
@@ -64,7 +66,7 @@ class DicomScan:
             matrix = directions.to_image_axes(scan.components, sign).astype(np.float32)
             vectors = _handed_over(np.stack(components, axis=-1) @ matrix.T)
             velocity = vectors[..., 2].copy()
-        plane, details = scan.velocity.first.plane, scan.velocity.details
+        plane, details = mode(frame.plane for frame in scan.velocity.frames), scan.velocity.details
         placement = plane.placement(details.thickness_mm)
         doubts = [*scan._scale_doubts(facts), *direction_doubts]
         return Scan(
@@ -132,12 +134,10 @@ class DicomScan:
         )
         try:
             timing.check_complete(self.velocity, self.title)
-        except PCFlowError as error:
-            raise PCFlowError(
-                f"{error} {'' if self.magnitudes else no_magnitude}".strip()
-            ) from None
+        except IncompleteError as error:
+            raise error if self.magnitudes else IncompleteError(f"{error} {no_magnitude}") from None
         if not self.magnitudes:
-            raise PCFlowError(no_magnitude)
+            raise IncompleteError(no_magnitude)
 
     def _magnitude(self, facts: Facts) -> Stack:
         choices = [s for s in self.magnitudes if facts.magnitude_series in (None, s.number)]
@@ -161,14 +161,14 @@ class DicomScan:
         part = "another component" if other in self.components else "magnitude"
         for lacking, absent in ((part, other.lacks(velocity)), ("velocity", velocity.lacks(other))):
             if absent:
-                raise PCFlowError(
+                raise IncompleteError(
                     f"{self.title} is missing a frame: there is no {lacking} image at "
                     f"{absent[0].trigger_ms or 0:g} ms to go with {absent[0]}. "
                     "Export the whole scan again."
                 )
         if len(other.frames) != len(velocity.frames):
             timing.check_not_doubled(max(other, velocity, key=lambda s: len(s.frames)), self.title)
-            raise PCFlowError(
+            raise IncompleteError(
                 f"{self.title} has {len(velocity.frames)} frames but its {part} has "
                 f"{len(other.frames)} ({other.first}). Export the whole scan again."
             )
@@ -185,13 +185,16 @@ class DicomScan:
         return venc_cm_s
 
     def _check_scales(self, stack: Stack, magnitude: Stack, facts: Facts) -> None:
-        unit = scale_of(stack.first, facts).unit
+        scale = scale_of(stack.first, facts)
+        unit = scale.unit
         for frame in stack.frames:
-            if scale_of(frame, facts).unit is not unit:
-                raise PCFlowError(
-                    f"{stack.first} and {frame} hold velocity in different ways, though they are "
-                    "frames of one scan. Export it again."
-                )
+            own = scale_of(frame, facts)
+            if own.unit is not unit or (unit is Unit.VENC_TIMES_MAGNITUDE and own != scale):
+                raise _stored_differently(stack.first, frame)
+        for part in (stack, magnitude):
+            for frame in part.frames:
+                if frame.is_signed != part.first.is_signed:
+                    raise _stored_differently(part.first, frame)
         if unit is Unit.VENC_TIMES_MAGNITUDE and any(f.is_lossy for f in magnitude.frames):
             raise PCFlowError(
                 f"The velocity of {self.title} depends on its magnitude, which went through lossy "
@@ -220,8 +223,15 @@ class DicomScan:
 
 
 def _header_venc(stack: Stack) -> float | None:
-    vencs = {frame.content.encoding.venc_cm_s for frame in stack.frames}
-    return agreed_venc(stack.encoding.venc_cm_s, *vencs)
+    vencs = Counter(frame.content.encoding.venc_cm_s for frame in stack.frames)
+    return agreed_venc(*(venc for venc, _ in vencs.most_common()))
+
+
+def _stored_differently(one: Frame, other: Frame) -> PCFlowError:
+    return PCFlowError(
+        f"{one} and {other} store their values in different ways, though they are frames of one "
+        "cine. Export it again."
+    )
 
 
 def _frames(stack: Stack, beat: Beat) -> Sequence[Frame]:

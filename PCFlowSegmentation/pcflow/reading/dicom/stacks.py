@@ -11,11 +11,15 @@ from pcflow.reading.dicom.content import Encoding, Role
 from pcflow.reading.dicom.frames import Details, Frame
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.sources import SourceFile
-from pcflow.values import FloatArray
+from pcflow.values import FloatArray, PCFlowError
 
-SAME_TIME_MS = 1.5
+SAME_TIME_MS = 1.01
 # Fewer phase images with no sign of velocity encoding are a field map or the like.
 MIN_FRAMES_OF_UNMARKED_CINE = 5
+
+
+class IncompleteError(PCFlowError):
+    """A scan lacks a frame, or a whole series."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +91,7 @@ def sort_into_stacks(frames: Iterable[Frame]) -> tuple[list[Stack], list[Stack]]
     for frame in _without_copies(frames):
         content, encoding = frame.content, frame.content.encoding
         direction = encoding.direction and tuple(round(cosine, 2) for cosine in encoding.direction)
-        key = frame.series, content.role, content.may_not_be_anatomy, direction, encoding.named_axis
+        key = frame.series, content.role, content.anatomy_rank, direction, encoding.named_axis
         groups[key][frame.plane].append(frame)
 
     velocities: list[Stack] = []

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
 
-from pcflow.reading.dicom.frames import Frame, is_mr_slice, read_frames, read_identity, sop_class
+from pcflow.reading.dicom.frames import Frame, is_mr_slice, may_be_mr, read_frames, read_identity
 from pcflow.reading.dicom.header import Header, read_header
 from pcflow.reading.dicom.pairing import group_components, pair_magnitudes
 from pcflow.reading.dicom.scan import DicomScan
-from pcflow.reading.dicom.stacks import sort_into_stacks
+from pcflow.reading.dicom.stacks import IncompleteError, sort_into_stacks
 from pcflow.reading.entry import ScanEntry
 from pcflow.reading.facts import MissingFactError
 from pcflow.reading.sources import Opener, SourceFile, Unreadable
@@ -52,12 +52,11 @@ def _frames_of(file: SourceFile, opener: Opener, lost: dict[str, ScanEntry]) -> 
     if file.size == 0:
         raise PCFlowError(f"{file} is empty. Copy or export it again.")
     with opener.open(file) as stream:
-        found = read_header(stream)
+        found = read_header(stream, may_be_mr)
     if found is None:
         return []
     header = found[0]
-    is_cut_before_its_class = not header.is_whole and not header.text("SOPInstanceUID")
-    if not is_mr_slice(header) and not (is_cut_before_its_class and len(sop_class(header)) < 20):
+    if not (is_mr_slice(header) if header.is_whole else may_be_mr(header)):
         return []
     try:
         return read_frames(header, file)
@@ -105,13 +104,15 @@ def _entry(scan: DicomScan, unreadable: list[Unreadable]) -> ScanEntry:
         scan.check_headers()
     except MissingFactError as error:
         return replace(entry, question=str(error))
-    except PCFlowError as error:
+    except IncompleteError as error:
         return replace(entry, problem=" ".join([str(error), *_suspects(entry, unreadable)]))
+    except PCFlowError as error:
+        return replace(entry, problem=str(error))
     return entry
 
 
 def _suspects(entry: ScanEntry, unreadable: list[Unreadable]) -> list[str]:
-    """Why files near a broken scan could not be read, since they may be what it lacks."""
+    """Why files near an incomplete scan could not be read, since they may be what it lacks."""
     folders = {PurePath(str(file)).parent for file in entry.files}
     beside = [item for item in unreadable if PurePath(item.name).parent in folders]
     return [f"Also: {item.reason}" for item in (beside or unreadable)[:3]]

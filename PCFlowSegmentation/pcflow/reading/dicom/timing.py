@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 
 from pcflow.reading.beats import Beat, beat_of_rising_times, choose_beat
-from pcflow.reading.dicom.stacks import Stack, acquisition_order
+from pcflow.reading.dicom.stacks import IncompleteError, Stack, acquisition_order
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.values import FloatArray, IntArray, PCFlowError
 from pcflow.values.arrays import BoolArray
@@ -30,17 +30,23 @@ def check_complete(stack: Stack, what: str) -> None:
     if len(frames) < expected:
         gaps = np.flatnonzero(np.diff(times_ms) > 1.5 * _step_ms(times_ms))
         where = f"after {frames[gaps[0]]}" if len(gaps) else f"its last is {frames[-1]}"
-        raise PCFlowError(
+        raise IncompleteError(
             f"{what} has {len(frames)} of its {expected} frames: {expected - len(frames)} "
             f"missing ({where}). Give the folder that holds them all, or export it again."
         )
-    if len(frames) == 1:
+    rr_ms = stack.details.nominal_rr_ms or stack.details.rough_rr_ms or 0
+    if 1 < expected <= len(frames) / 1.5 and 0 < np.ptp(times_ms) < 1.25 * rr_ms:
         raise PCFlowError(
+            f"{what} has {len(frames)} frames where a beat has {expected} ({stack.first}): several "
+            "beats, in an order that is lost. Export it with its instance numbers."
+        )
+    if len(frames) == 1:
+        raise IncompleteError(
             f"{what} is a single frame ({frames[0]}), but flow needs a cine. If frames are "
             "missing, give the folder that holds them all."
         )
     if expected <= 1 and _is_triggered(stack) and (skips := _skipped_steps(stack)).any():
-        raise PCFlowError(
+        raise IncompleteError(
             f"{what} is missing a frame after {frames[int(skips.argmax())]}, at "
             f"{times_ms[skips.argmax()]:g} ms. Export the whole series again."
         )
@@ -82,7 +88,7 @@ def _skipped_steps(stack: Stack) -> BoolArray:
         return np.zeros(len(times_ms), bool)
     # Only retrospective frames must reach round to the next beat.
     closing_ms = rr_ms - np.ptp(times_ms) if rr_ms and stack.first.content.is_retrospective else 0
-    return np.append(is_long, closing_ms > 1.75 * steps.max() * _step_ms(times_ms))
+    return np.append(is_long, 1.75 < closing_ms / _step_ms(times_ms) < 3.5)
 
 
 def _restarting_beats(stack: Stack) -> list[IntArray]:
@@ -155,7 +161,14 @@ def _rr_ms(stack: Stack, times_ms: FloatArray, facts: Facts, what: str) -> float
     is_retrospective = stack.first.content.is_retrospective
     tolerance = 0.25 if is_retrospective else 0.015
     if is_one_cine and stated and abs(filled_ms / stated[-1] - 1) < tolerance:
-        return filled_ms
+        is_counted = stack.details.frames_per_beat == len(times_ms)
+        if is_counted or stated[-1] - filled_ms < max(0.6 * _step_ms(times_ms), 0.015 * filled_ms):
+            return filled_ms
+        raise MissingFactError(
+            f"The frames of {what} fill {filled_ms:.0f} ms of a {stated[-1]:.0f} ms beat: either "
+            f"one is missing after {stack.frames[-1]}, or the recorded heart rate is outdated.",
+            "rr_ms",
+        )
     if stated:
         return max(stated)
     if is_one_cine and is_retrospective and filled_ms <= LONGEST_INFERRED_RR_MS:

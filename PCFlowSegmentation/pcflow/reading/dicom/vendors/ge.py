@@ -29,6 +29,7 @@ _AXES = {3: LEFT, 4: POSTERIOR, 5: SUPERIOR, 9: LEFT, 10: POSTERIOR, 11: SUPERIO
 _RIGHT_LEFT_OR_SLICE = 3
 _WEIGHTED = 2
 _NO_DATA = -32768
+_SCALE_LOST = "is phase multiplied by magnitude, and has lost the private tag that undoes that"
 
 
 def describe(image: Header, plane: Plane) -> Content | None:
@@ -49,6 +50,7 @@ def describe(image: Header, plane: Plane) -> Content | None:
         through_plane_if_alone=kind == _RIGHT_LEFT_OR_SLICE,
         no_data=_NO_DATA,
         doubts=(unconfirmed("GE"), *doubts),
+        problem=_SCALE_LOST if scale is None and (image.integer(FLAGS) or 0) & _WEIGHTED else None,
     )
     role = Role.VELOCITY if kind in _AXES else Role.EITHER
     return Content(role, encoding, standard.is_retrospective(image))
@@ -56,14 +58,14 @@ def describe(image: Header, plane: Plane) -> Content | None:
 
 def _scale(image: Header, venc_cm_s: float | None) -> tuple[Scale | None, list[str]]:
     slope, intercept = standard.rescale(image)
-    if not standard.is_signed(image) and intercept >= 0:
+    if not standard.holds_both_signs(image, slope, intercept):
         return None, []
     flags, per_radian = image.integer(FLAGS), image.number(VELOCITY_SCALE)
     if flags is None:
         return Scale(slope / 10, intercept / 10, Unit.CM_S_UNLESS_WEIGHTED), []
     if flags & _WEIGHTED:
         if not per_radian or per_radian < 0:
-            return Scale(0.0, 0.0, Unit.VENC_TIMES_MAGNITUDE), []
+            return None, []
         at_venc = math.pi * per_radian
         return Scale(slope / at_venc, intercept / at_venc, Unit.VENC_TIMES_MAGNITUDE), []
     doubts = []

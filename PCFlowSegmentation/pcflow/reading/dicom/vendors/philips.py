@@ -19,6 +19,7 @@ from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
 
 GATING = Private(0x2001, b"Philips Imaging DD 001", 0x10, b"CS")
+PHASE_COUNT = Private(0x2001, b"Philips Imaging DD 001", 0x17, b"SL")
 VENCS_RL_AP_FH = Private(0x2001, b"Philips Imaging DD 001", 0x1A, b"FL")
 FRAME = Private(0x2005, b"Philips MR Imaging DD 005", 0x0F, b"SQ")
 
@@ -56,7 +57,10 @@ def describe(image: Header, plane: Plane) -> Content | None:
         doubts=(unconfirmed("Philips"),),
     )
     retrospective = general.is_retrospective or standard.is_retrospective(private)
-    return Content(Role.VELOCITY, encoding, retrospective or image.text(GATING) == "RETRO")
+    retrospective = retrospective or image.text(GATING) == "RETRO"
+    return Content(
+        Role.VELOCITY, encoding, retrospective, frames_per_beat=image.integer(PHASE_COUNT)
+    )
 
 
 def _follows_normal(vencs: tuple[float, ...], plane: Plane) -> bool:
@@ -75,18 +79,18 @@ def _vencs(vencs: tuple[float, ...], plane: Plane) -> list[float]:
 def _venc_and_scale(
     image: Header, private: Header, vencs_cm_s: list[float]
 ) -> tuple[float | None, Scale | None]:
-    """The intercept is minus pi in milliradians, or else minus the VENC, which it must bear out."""
+    """The intercept is minus pi in milliradians, or else in cm/s and usually minus the VENC."""
     source = image if standard.rescale(image) != (1, 0) else private
     slope, intercept = standard.rescale(source)
     venc_cm_s = agreed_venc(*vencs_cm_s)
-    if not standard.is_centred(image, slope, intercept):
+    if not standard.holds_both_signs(image, slope, intercept):
         return venc_cm_s, None
     if abs(intercept + MILLIRADIANS_AT_VENC) < 2:
         per_venc = 1 / MILLIRADIANS_AT_VENC
         return venc_cm_s, Scale(slope * per_venc, intercept * per_venc, Unit.VENC)
-    for venc in vencs_cm_s or [-intercept]:
-        # An intercept of -3.14 is more likely radians than a VENC.
-        is_venc = math.isclose(venc, -intercept, rel_tol=0.02) and abs(venc - math.pi) > 0.01
-        if is_venc and (agreed := agreed_venc(venc)):
-            return agreed, Scale(slope, intercept, Unit.CM_S)
-    return venc_cm_s, None
+    if abs(intercept + math.pi) < 0.01:  # radians, or a VENC that no one sets
+        return venc_cm_s, None
+    borne_out = (v for v in vencs_cm_s or [-intercept] if math.isclose(v, -intercept, rel_tol=0.02))
+    venc_cm_s = agreed_venc(next(borne_out, venc_cm_s))
+    is_cm_s = venc_cm_s and 0.2 < -intercept / venc_cm_s < 3
+    return venc_cm_s, Scale(slope, intercept, Unit.CM_S) if is_cm_s else None

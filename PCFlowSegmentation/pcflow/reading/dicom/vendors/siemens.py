@@ -50,12 +50,11 @@ def describe(image: Header, plane: Plane) -> Content | None:
         return None
     sequence = image.text("SequenceName") or image.text("PulseSequenceName")
     if "M" in kind:
-        return Content(Role.MAGNITUDE, may_not_be_anatomy="fl" not in sequence)
+        return Content(Role.MAGNITUDE, anatomy_rank=int("fl" not in sequence))
 
     general = standard.describe(image, plane)
     if "P" not in kind and general is not None and general.role is Role.MAGNITUDE:
-        is_difference = image.text("SeriesDescription").endswith(("_MAG", "_MSUM"))
-        return None if is_difference or general.may_not_be_anatomy else general
+        return None if _is_unmarked_difference(image, general) else general
     if general is None:
         return None
 
@@ -71,6 +70,8 @@ def describe(image: Header, plane: Plane) -> Content | None:
 
     is_xa = enhanced or "MFSPLIT" in kind or "XA" in image.text("SoftwareVersions")
     way = next((label["way"] for label in labels if label["way"]), None)
+    if any("inplane" in text for text in texts) and way == _name_of_normal(plane):
+        way = "inplane"
     n4 = standard.unit_vector(_csa_numbers(csa, b"VelocityEncodingDirectionN4"))
     direction, named_axis = _direction(way, n4, general.encoding.direction, plane)
     scale = _scale(image)
@@ -88,11 +89,19 @@ def describe(image: Header, plane: Plane) -> Content | None:
     return Content(Role.VELOCITY if is_flow else Role.PHASE, encoding, retrospective)
 
 
+def _is_unmarked_difference(image: Header, magnitude: Content) -> bool:
+    """Without XA's private image type: by its name, or as a file of nothing but flow signal."""
+    is_own_file = "MIXED" not in image.codes("ImageType")
+    shows_flow = magnitude.anatomy_rank == standard.SHOWS_FLOW
+    return image.text("SeriesDescription").endswith(("_MAG", "_MSUM")) or (
+        is_own_file and shows_flow
+    )
+
+
 def _scale(image: Header) -> Scale | None:
     slope, intercept = standard.rescale(image)
-    is_usual = abs(intercept + RESCALED_AT_VENC) <= 2 and standard.is_centred(
-        image, slope, intercept
-    )
+    starts_at_venc = abs(intercept + RESCALED_AT_VENC) <= 2
+    is_usual = starts_at_venc and standard.holds_both_signs(image, slope, intercept)
     # Some archives store the rescaled values themselves.
     is_applied = standard.is_signed(image) and (slope, intercept) == (1, 0)
     if not is_usual and not (is_applied and not standard.is_enhanced(image)):
@@ -107,13 +116,18 @@ def _direction(
     if stated:
         return stated, None
     if way in ("rl", "ap", "fh"):
-        is_coronal = plane.rising_normal[1] == max(plane.rising_normal)
+        is_coronal = _name_of_normal(plane) == "ap"
         return None, {"rl": _RIGHT if is_coronal else LEFT, "ap": POSTERIOR, "fh": SUPERIOR}[way]
     if way == "inplane":
         return standard.unit_vector(plane.orientation[:3]), None
     if n4:  # against the standard's rule, positive flow runs opposite to this vector
         return (-n4[0], -n4[1], -n4[2]), None
     return (plane.rising_normal if way else None), None
+
+
+def _name_of_normal(plane: Plane) -> str:
+    normal = plane.rising_normal
+    return ("rl", "ap", "fh")[normal.index(max(normal))]
 
 
 def _is_confirmed(image: Header, plane: Plane, n4: Vector | None) -> bool:

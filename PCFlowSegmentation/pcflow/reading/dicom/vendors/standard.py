@@ -7,6 +7,8 @@ from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
 from pcflow.values.placement import Vector
 
+SHOWS_FLOW = 2  # the anatomy rank of a magnitude that may be a complex difference
+
 _CM_S_PER_UNIT = {"cm/s": 1.0, "cm/sec": 1.0, "cm_s": 1.0, "mm/s": 0.1, "m/s": 100.0}
 _FLOW_TYPES = {"VELOCITY", "FLOW_ENCODED"}
 _PHASE_TYPES = {"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP"}
@@ -20,8 +22,8 @@ def describe(image: Header, plane: Plane) -> Content | None:
     component = image.text("ComplexImageComponent")
     retrospective = is_retrospective(image)
     if component == "MAGNITUDE" or kind & {"M", "MAGNITUDE"}:
-        shows_flow = bool(kind & {*_FLOW_TYPES, "ANGIO"})
-        return Content(Role.MAGNITUDE, may_not_be_anatomy=shows_flow)
+        rank = SHOWS_FLOW if kind & {*_FLOW_TYPES, "ANGIO"} else int(venc_cm_s is not None)
+        return Content(Role.MAGNITUDE, anatomy_rank=rank)
     if component == "PHASE" or kind & _PHASE_TYPES or (is_flow and rescale(image)[1] < 0):
         role = Role.VELOCITY if is_flow else Role.PHASE
     elif component in ("REAL", "IMAGINARY") or "MAG" in kind:
@@ -29,7 +31,7 @@ def describe(image: Header, plane: Plane) -> Content | None:
     elif is_flow:
         role = Role.EITHER
     else:
-        return Content(Role.MAGNITUDE, may_not_be_anatomy=True)
+        return Content(Role.MAGNITUDE, anatomy_rank=1)
     scale = stated_scale(image, venc_cm_s)
     encoding = Encoding(venc_cm_s=venc_cm_s, scale=scale, direction=stated_direction(image))
     return Content(role, encoding, retrospective)
@@ -53,13 +55,13 @@ def is_signed(image: Header) -> bool:
     return image.integer("PixelRepresentation") == 1
 
 
-def is_centred(image: Header, slope: float, intercept: float) -> bool:
-    """Whether the stored range maps on to values round zero, as a phase image's must."""
+def holds_both_signs(image: Header, slope: float, intercept: float) -> bool:
+    """Whether zero falls well inside the range of stored values, as it must in a phase image."""
+    levels = 2.0 ** min(image.integer("BitsStored") or 16, 32)
+    zero = -intercept / slope
     if is_signed(image):
-        return abs(intercept) <= abs(slope)
-    # Files often declare 16 bits and use 12.
-    middles = (2 ** (min(bits, 32) - 1) for bits in (image.integer("BitsStored") or 16, 12))
-    return any(abs(middle * slope + intercept) < 0.01 * abs(intercept) for middle in middles)
+        return abs(zero) < 0.45 * levels
+    return slope > 0 and 1 < zero < 0.95 * levels
 
 
 def stated_venc(image: Header) -> float | None:
@@ -81,13 +83,8 @@ def unit_vector(cosines: tuple[float, ...]) -> Vector | None:
     return cosines[0] / length, cosines[1] / length, cosines[2] / length
 
 
-def rescale_unit_cm_s(image: Header) -> float | None:
-    """The speed, in cm/s, that RescaleType names as the unit of rescaled values."""
-    return _CM_S_PER_UNIT.get(image.text("RescaleType").lower())
-
-
 def stated_scale(image: Header, venc_cm_s: float | None) -> Scale | None:
-    """The real-world mapping, else the rescaling, if it names a speed or spans just the VENC."""
+    """The real-world mapping, else the rescaling, if it names a speed or starts at -VENC."""
     mappings = []
     for mapping in image.items("RealWorldValueMappingSequence"):
         slope = mapping.number("RealWorldValueSlope")
@@ -96,12 +93,12 @@ def stated_scale(image: Header, venc_cm_s: float | None) -> Scale | None:
         if slope and intercept is not None:
             mappings.append((slope, intercept, _CM_S_PER_UNIT.get(unit)))
     if image.number("RescaleSlope") and image.number("RescaleIntercept") is not None:
-        mappings.append((*rescale(image), rescale_unit_cm_s(image)))
+        mappings.append((*rescale(image), _CM_S_PER_UNIT.get(image.text("RescaleType").lower())))
+    mappings = [mapping for mapping in mappings if holds_both_signs(image, *mapping[:2])]
     for slope, intercept, cm_s in mappings:
-        if cm_s and (intercept * slope < 0 or is_signed(image)):
+        if cm_s:
             return Scale(slope * cm_s, intercept * cm_s, Unit.CM_S)
     for slope, intercept, _ in mappings:
-        spans_venc = venc_cm_s and math.isclose(-intercept, venc_cm_s, rel_tol=0.01)
-        if spans_venc and is_centred(image, slope, intercept):
+        if venc_cm_s and math.isclose(-intercept, venc_cm_s, rel_tol=0.01):
             return Scale(slope, intercept, Unit.CM_S)
     return None

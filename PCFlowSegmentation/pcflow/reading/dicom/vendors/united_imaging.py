@@ -32,11 +32,12 @@ def describe(image: Header, plane: Plane) -> Content | None:
     is_magnitude = "M" in kind or image.text("ComplexImageComponent") == "MAGNITUDE"
     is_signed_phase = standard.is_signed(image) and not is_magnitude and (direction or "P" in kind)
     if intercept >= 0 and not is_signed_phase and "P" not in kind:
-        return Content(Role.MAGNITUDE, may_not_be_anatomy=not is_magnitude)
+        return Content(Role.MAGNITUDE, anatomy_rank=int(not is_magnitude))
     if not (stated or named or "fq" in image.text("SequenceName").lower()):
         return None
-    is_centred = standard.is_centred(image, slope, intercept)
-    has_rescale = image.number("RescaleSlope") and (is_centred or intercept < 0)
+    has_rescale = image.number("RescaleSlope") and standard.holds_both_signs(
+        image, slope, intercept
+    )
     encoding = Encoding(
         venc_cm_s=stated or agreed_venc(float(named[1]) if named else None),
         scale=Scale(slope, intercept, Unit.CM_S) if has_rescale else None,

@@ -1,0 +1,29 @@
+import argparse
+
+from pcflow.cli import main
+from pcflow.cli.scan_options import add_scan_arguments, scan_facts
+from pcflow.simulation.dicom import write_dicom
+from Testing.reading.exports import small_scan
+
+
+def test_info_lists_sound_and_broken_scans_and_names_nobody(tmp_path, capsys):
+    write_dicom(small_scan(), tmp_path)
+    write_dicom(small_scan(1), tmp_path, series_number=8)[-1].unlink()
+    assert main(["info", str(tmp_path)]) == 0
+    printed = capsys.readouterr().out
+    assert 'Series 3 "Aorte débit_P": 10 frames of 36 x 40, VENC 150 cm/s' in printed
+    assert "Cannot be loaded: Series 8" in printed
+    assert "Müller" not in printed
+    assert "1961" not in printed
+
+
+def test_info_fails_where_there_is_no_scan(tmp_path, capsys):
+    assert main(["info", str(tmp_path)]) == 1
+    assert "No flow scan was found" in capsys.readouterr().err
+
+
+def test_flags_become_facts():
+    parser = argparse.ArgumentParser()
+    add_scan_arguments(parser)
+    arguments = parser.parse_args(["--series", "7", "--venc", "150", "--beat", "0"])
+    assert (arguments.series, scan_facts(arguments)) == (7, {"venc_cm_s": 150, "beat": 0})

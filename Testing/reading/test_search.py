@@ -1,0 +1,99 @@
+import io
+import pickle
+import subprocess
+import sys
+
+import pydicom
+import pytest
+
+from pcflow import PCFlowError, find, load
+from pcflow.reading import MissingFactError
+from pcflow.reading.dicom.header import read_header
+from Testing.reading import exports
+from Testing.reading.exports import assert_same_flow, datasets, saved, small_scan
+
+
+def test_files_a_dicomdir_and_one_enhanced_file_are_paths(tmp_path):
+    files = sorted(saved(datasets(), tmp_path / "list").iterdir())
+    assert_same_flow(load([str(file) for file in files]), small_scan())
+    disc = exports.nested_among_clutter(datasets(), tmp_path / "disc")
+    assert_same_flow(load(disc / "DICOMDIR"), small_scan())
+    assert_same_flow(load(saved(datasets("enhanced"), tmp_path / "one") / "000.dcm"), small_scan())
+
+
+def test_an_entry_gives_its_files_from_inside_a_zip(tmp_path):
+    (entry,) = find(exports.zipped(datasets(), tmp_path))
+    roles = [exports.parsed(file.read_bytes()).ImageType[2] for file in entry.files]
+    assert roles == ["M"] * 10 + ["P"] * 10
+
+
+def test_source_images_are_in_frame_order(tmp_path):
+    files = datasets()
+    who = load(exports.shuffled(files, tmp_path)).identity
+    uids = [image.sop_instance_uid for image in who.magnitude_images + who.velocity_images]
+    assert uids == [dataset.SOPInstanceUID for dataset in files[:10] + files[20:]]
+
+
+def test_progress_runs_to_the_end(tmp_path):
+    calls = []
+    find(saved(datasets(), tmp_path), progress=lambda *call: calls.append(call))
+    assert (calls[0], calls[-1]) == ((0, 30), (30, 30))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_linked_folders_are_followed_once(tmp_path):
+    saved(datasets(), tmp_path / "archive")
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study" / "scan").symlink_to(tmp_path / "archive")
+    (tmp_path / "study" / "loop").symlink_to(tmp_path / "study")
+    assert_same_flow(load(tmp_path / "study"), small_scan())
+
+
+def test_mistakes_name_their_cause(tmp_path):
+    with pytest.raises(PCFlowError, match="no such file or folder"):
+        load(tmp_path / "absent")
+    with pytest.raises(PCFlowError, match="No flow scan was found"):
+        load(tmp_path)
+    saved(datasets(), tmp_path)
+    with pytest.raises(PCFlowError, match="Choose one of: venc_cm_s"):
+        load(tmp_path, venc=150)
+    for venc in (0, -5, float("nan"), "150"):
+        with pytest.raises(PCFlowError, match="--venc"):
+            load(tmp_path, venc_cm_s=venc)
+
+
+def test_a_missing_fact_survives_a_worker_process():
+    error = pickle.loads(pickle.dumps(MissingFactError("Lost.", "rr_ms", "beat")))
+    assert error.facts == ("rr_ms", "beat")
+    assert "--beat" in str(error)
+
+
+def test_importing_the_readers_loads_no_decoder():
+    code = "import sys, pcflow.reading; sys.exit(bool({'pydicom', 'SimpleITK'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("syntax", "has_preamble"),
+    [
+        (pydicom.uid.ExplicitVRLittleEndian, True),
+        (pydicom.uid.ExplicitVRBigEndian, True),
+        (pydicom.uid.ImplicitVRLittleEndian, True),
+        (pydicom.uid.ImplicitVRLittleEndian, False),
+    ],
+)
+def test_headers_read_as_in_pydicom(syntax, has_preamble):
+    dataset = datasets()[-1]
+    dataset.EncapsulatedDocument = bytes(100_000)  # past the first read
+    dataset.file_meta.TransferSyntaxUID = syntax
+    stream = io.BytesIO()
+    pydicom.dcmwrite(stream, dataset)
+    content = stream.getvalue()[0 if has_preamble else 132 :]
+    header, _ = read_header(io.BytesIO(content))
+    assert content[header.pixel_start :] == dataset.PixelData
+    for element in dataset:
+        if element.keyword and element.VR in ("DS", "IS", "US"):
+            values = element.value if element.VM > 1 else [element.value]
+            assert header.numbers(element.keyword) == tuple(values)
+        elif element.keyword and element.VR in ("LO", "PN", "SH", "UI"):
+            assert header.words(element.keyword) == str(element.value)
