@@ -1,4 +1,4 @@
-"""Undoing velocity aliasing inside a vessel."""
+"""Undoing velocity aliasing inside a vessel. Velocities here are in VENCs, so one wrap is 2."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,28 @@ import numpy as np
 
 from pcflow.correction.graph_cut import Links, best_wraps
 from pcflow.correction.velocity import with_velocity
-from pcflow.values import BoolArray, Contours, FloatArray, IntArray, QualityWarning, Scan
+from pcflow.values import (
+    BoolArray,
+    Contours,
+    FloatArray,
+    IntArray,
+    QualityWarning,
+    Scan,
+    WarningCode,
+)
 from pcflow.values.lumen import DARK, Lumen, lumen_pixels
+from pcflow.values.quality import describe_frames
 
-# Frames this far apart are taken to be as alike as neighbouring pixels.
-FRAME_INTERVAL_MS = 45.0
-# Blood is slow at the wall. This settles which of two parts of a lumen is the wrapped one.
-WALL_PULL = 0.25
-CORE_PULL = 0.002
-# Touching pixels away from the wall wrap together if they share a band this many VENCs wide.
+# Frames this far apart are held together as firmly as neighbouring pixels, nearer ones more.
+FRAME_INTERVAL_MS = 90.0
+MAX_WEIGHT_IN_TIME = 4.0
+# A link loses half its weight to this much noise, or to this step in log magnitude.
+HALVING_NOISE = 0.3
+HALVING_CONTRAST = 0.2
+# Blood is slow at the wall, which settles which of two parts of a lumen is the wrapped one.
+PULL_IN_CORE, PULL_AT_RIM, PULL_OF_WALL = 0.002, 0.02, 0.5
+# Touching pixels in the core wrap together if their velocities share a band this wide.
 BAND = 1 / 3
-NOISY = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,55 +42,58 @@ class Unwrapping:
 def unwrap(scan: Scan, contours: Contours) -> Unwrapping:
     """Add multiples of 2 VENC to the lumen's pixels so that flow is smooth in space and time.
 
-    Only pixels well above the noise decide, and nothing changes unless one away from the wall
-    is wrapped. Dim and partly covered pixels then follow their neighbours.
+    Believable pixels decide, and nothing changes unless one that is well above the noise and
+    away from the wall is wrapped. Dim and partly covered pixels then follow their neighbours.
     """
     coverage = contours.coverage(scan)
     lumen = lumen_pixels(scan, coverage)
-    voters = lumen.believable
-    witnesses = (lumen.clear & (lumen.core if lumen.core.any() else lumen.inside))[voters]
-    velocity = lumen.velocity_cm_s[voters] / scan.venc_cm_s
-    links, in_plane = _links(scan, lumen)
-    jumps = np.abs(velocity[links.first] - velocity[links.second]) > 1
-    if not (witnesses[links.first[jumps]] | witnesses[links.second[jumps]]).any():
+    velocity = lumen.velocity_cm_s / scan.venc_cm_s
+    witnesses = lumen.witnesses
+    if not lumen.jumps(scan.venc_cm_s).any():
         return Unwrapping(scan)
 
-    core = lumen.core[voters]
-    pull = np.where(core, CORE_PULL, WALL_PULL)
-    wraps = np.zeros(voters.shape, int)
-    wraps[voters] = best_wraps(velocity, links, pull, _groups(velocity, core, links, in_plane))
-    if not wraps[voters][witnesses].any():
+    voters = lumen.believable
+    links, in_plane = _links(scan, lumen)
+    pull = np.where(lumen.core, PULL_IN_CORE, PULL_AT_RIM + PULL_OF_WALL * (1 - coverage.shares))
+    groups = _groups(velocity[voters], lumen.core[voters], links, in_plane)
+    wraps: IntArray = np.zeros(voters.shape, int)
+    wraps[voters] = best_wraps(velocity[voters], links, pull[voters], groups)
+    if not wraps[witnesses].any():
         return Unwrapping(scan)
-    wraps += _wraps_of_followers(lumen, wraps)
+    wraps += _wraps_of_followers(lumen, velocity, wraps)
 
     unwrapped = scan.velocity.copy()
     coverage.crop(unwrapped)[:] += 2 * scan.venc_cm_s * wraps
-    return Unwrapping(with_velocity(scan, unwrapped), int(np.count_nonzero(wraps)))
+    return Unwrapping(
+        with_velocity(scan, unwrapped),
+        int(np.count_nonzero(wraps)),
+        _check_depth(witnesses & (np.abs(velocity + 2 * wraps) > 2), witnesses),
+    )
 
 
 def _links(scan: Scan, lumen: Lumen) -> tuple[Links, BoolArray]:
-    """Links between clear neighbours in space and round the beat, and which lie in a frame."""
+    """Links between believable neighbours in space and round the beat, and which lie in a frame."""
     voters = lumen.believable
     index = np.cumsum(voters).reshape(voters.shape) - 1
     to_next_ms = np.diff(scan.times_ms, append=scan.times_ms[0] + scan.rr_ms)
-    in_time = np.minimum(FRAME_INTERVAL_MS / np.maximum(to_next_ms, 1), 3)
-    firsts, seconds, weights = [], [], []
-    for axis in range(3):
-        linked = voters & np.roll(voters, -1, axis)
-        if axis > 0:
-            np.moveaxis(linked, axis, 0)[-1] = False
-        firsts.append(index[linked])
-        seconds.append(np.roll(index, -1, axis)[linked])
-        counts = linked.sum(axis=(1, 2))
-        weights.append(np.ones(counts.sum()) if axis else np.repeat(in_time, counts))
-    first, second, weight = map(np.concatenate, (firsts, seconds, weights))
-    say = (lumen.coverage.shares * np.minimum(lumen.brightness, 1))[voters]
-    say /= np.hypot(1, lumen.noise_cm_s[voters] / (NOISY * scan.venc_cm_s))
-    links = Links(first, second, weight * say[first] * say[second])
-    return links, np.arange(len(first)) >= len(firsts[0])
+    in_time = FRAME_INTERVAL_MS / np.maximum(to_next_ms, FRAME_INTERVAL_MS / MAX_WEIGHT_IN_TIME)
+    linked = [lumen.linked(axis) for axis in range(3)]
+    first = np.concatenate([index[pairs] for pairs in linked])
+    second = np.concatenate([np.roll(index, -1, axis)[linked[axis]] for axis in range(3)])
+    in_plane = np.arange(len(first)) >= linked[0].sum()
+    weight = np.ones(len(first))
+    weight[~in_plane] = np.repeat(in_time, linked[0].sum(axis=(1, 2)))
+
+    brightness = lumen.brightness[voters]
+    say = lumen.coverage.shares[voters] * np.minimum(brightness, 1)
+    say /= np.hypot(1, lumen.noise_cm_s[voters] / (HALVING_NOISE * scan.venc_cm_s))
+    # Velocity may step where the magnitude does, as at a wall inside a generous contour.
+    contrast = np.log(brightness[first] / brightness[second]) / HALVING_CONTRAST
+    return Links(first, second, weight * say[first] * say[second] / (1 + contrast**2)), in_plane
 
 
 def _groups(velocity: FloatArray, core: BoolArray, links: Links, in_plane: BoolArray) -> IntArray:
+    """Number the patches that must wrap as one."""
     from scipy.sparse import csgraph, csr_array
 
     band = np.where(core, np.floor(velocity / BAND), np.nan)
@@ -91,19 +105,31 @@ def _groups(velocity: FloatArray, core: BoolArray, links: Links, in_plane: BoolA
     return groups
 
 
-def _wraps_of_followers(lumen: Lumen, wraps: IntArray) -> IntArray:
-    """Wraps for the unclear pixels beside wrapped ones: those that bring them nearest to them.
+def _wraps_of_followers(lumen: Lumen, velocity: FloatArray, wraps: IntArray) -> IntArray:
+    """The wraps that bring the other pixels of aliased frames nearest to the believable ones.
 
     At the wall a pixel may hold anything from still tissue to its neighbours' blood, so it aims
     at half their velocity.
     """
     from scipy import ndimage
 
-    voters = lumen.believable
-    velocity = lumen.velocity_cm_s / lumen.venc_cm_s + 2 * wraps
+    voters, velocity = lumen.believable, velocity + 2 * wraps
     around = ndimage.gaussian_filter(np.stack([velocity * voters, voters]), 1.0, axes=(2, 3))
     expected = around[0] / np.maximum(around[1], 1e-9) * np.where(lumen.core, 1, 0.5)
-    follows = ~voters & (lumen.coverage.shares > 0) & (lumen.core | (lumen.brightness > DARK))
-    follows &= wraps.any(axis=(1, 2), keepdims=True)
+    has_signal = (lumen.coverage.shares > 0) & (lumen.brightness > DARK)
+    follows = ~voters & (lumen.amid_blood | has_signal) & wraps.any(axis=(1, 2), keepdims=True)
     followed: IntArray = np.rint((expected - velocity) / 2).astype(int) * follows
     return followed
+
+
+def _check_depth(too_fast: BoolArray, witnesses: BoolArray) -> tuple[QualityWarning, ...]:
+    """Beyond 2 VENC blood reads as still again, and pixels that it half fills cannot be told."""
+    counts = too_fast.sum(axis=(1, 2))
+    frames = np.flatnonzero(counts > 1 + 0.02 * witnesses.sum(axis=(1, 2))).tolist()
+    if not frames:
+        return ()
+    message = (
+        f"Velocity is over twice the VENC in {describe_frames(frames)}, too deep to unwrap with "
+        "certainty: look at the velocity there, and repeat the scan with a higher VENC if you can."
+    )
+    return (QualityWarning(WarningCode.UNRESOLVED_ALIASING, message, frames=tuple(frames)),)

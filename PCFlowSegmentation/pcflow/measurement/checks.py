@@ -1,18 +1,181 @@
-"""What should make a user look twice at a scan or a vessel."""
+"""What should make a user look twice at a scan or a vessel. Checks find; they never fix."""
 
-from pcflow.measurement.flow import Flow
-from pcflow.values import Contours, QualityWarning, Scan, WarningCode
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcflow.measurement.flow import MIN_COVERED_PCT_FOR_REGURGITATION, Flow
+from pcflow.values import BoolArray, Contours, PCFlowError, QualityWarning, Scan, WarningCode
+from pcflow.values.anatomy import anatomical_sign, is_neutral_name
+from pcflow.values.lumen import DIM, Lumen, lumen_pixels
+from pcflow.values.quality import describe_frames
+
+MIN_FRAMES = 15
+MAX_GAP_SHARE = 0.05
+# A stretch without frames inside the series: this share of the beat, and this many usual intervals.
+MAX_HOLE_SHARE, MAX_HOLE_INTERVALS = 0.12, 2.5
+MIN_PIXELS_ACROSS = 4
+MIN_CONFIDENCE = 0.5
+# In VENCs. A wrap is a jump of nearly 2; the edge of a jet can reach a little over 1.
+MAX_JUMP = 1.3
+# Of velocity from one frame to the next, as a phase: 1 if it is steady, 0 if it is random.
+MIN_COHERENCE = 0.12
+
+Findings = Iterator[QualityWarning]
 
 
 def check_scan(scan: Scan) -> list[QualityWarning]:
     """Warnings about the scan's timing."""
-    if scan.frame_count < 15:
-        return [QualityWarning(WarningCode.FEW_FRAMES, "There are few frames: check the curve.")]
-    return []
+    return [*_few_frames(scan), *_cycle_gap(scan)]
 
 
 def check_vessel(scan: Scan, name: str, contours: Contours, flow: Flow) -> list[QualityWarning]:
-    """Warnings about one measured vessel."""
-    if flow.min_area_mm2 < 12 * scan.pixel_area_mm2:
-        return [QualityWarning(WarningCode.LOW_RESOLUTION, "The vessel is under 4 pixels across.")]
-    return []
+    """Warnings about a vessel, given the scan that was measured. A lumen of noise is an error."""
+    lumen = lumen_pixels(scan, contours.coverage(scan))
+    _refuse_noise(scan, lumen)
+    return [
+        *_doubtful_contour(contours),
+        *_cut_by_edge(scan, contours),
+        *_low_resolution(scan, flow),
+        *_aliasing_left(scan, lumen),
+        *_signal_loss(lumen, flow),
+        *_direction_conflict(scan, name, flow),
+        *_unnamed(name),
+    ]
+
+
+def _few_frames(scan: Scan) -> Findings:
+    if scan.frame_count < MIN_FRAMES:
+        yield QualityWarning(
+            WarningCode.FEW_FRAMES,
+            f"With only {scan.frame_count} of the {MIN_FRAMES} or more frames that a beat needs, "
+            "peaks and backward flow may be missed: repeat the scan with more if they matter.",
+        )
+
+
+def _cycle_gap(scan: Scan) -> Findings:
+    if scan.gap_ms > MAX_GAP_SHARE * scan.rr_ms:
+        covered_pct = 100 * (1 - scan.gap_ms / scan.rr_ms)
+        withheld = covered_pct < MIN_COVERED_PCT_FOR_REGURGITATION
+        yield QualityWarning(
+            WarningCode.CYCLE_GAP,
+            f"The frames cover {covered_pct:.0f}% of the beat, so flow in the other "
+            f"{scan.gap_ms:.0f} ms is interpolated"
+            f"{' and the regurgitant fraction is withheld' if withheld else ''}: "
+            "check that the gap's volume is small beside the net volume.",
+        )
+    intervals_ms = np.diff(scan.times_ms)
+    if len(intervals_ms) == 0:
+        return
+    longest = int(intervals_ms.argmax())
+    usual_ms = float(np.median(intervals_ms))
+    if intervals_ms[longest] > max(MAX_HOLE_SHARE * scan.rr_ms, MAX_HOLE_INTERVALS * usual_ms):
+        yield QualityWarning(
+            WarningCode.CYCLE_GAP,
+            f"Frames {longest} and {longest + 1} are {intervals_ms[longest]:.0f} ms apart, so flow "
+            "between them is interpolated: check that no frames are missing.",
+            frames=(longest, longest + 1),
+        )
+
+
+def _refuse_noise(scan: Scan, lumen: Lumen) -> None:
+    steps = np.diff(lumen.velocity_cm_s, axis=0)[lumen.linked(0)[:-1]] * (np.pi / scan.venc_cm_s)
+    if (
+        scan.frame_count >= MIN_FRAMES
+        and steps.size >= 200
+        and np.cos(steps).mean() < MIN_COHERENCE
+    ):
+        raise PCFlowError(
+            "The velocity inside the contour is random, as it is in lung or air, so there is no "
+            "flow to measure. Put the contour on a vessel."
+        )
+
+
+def _doubtful_contour(contours: Contours) -> Findings:
+    if contours.confidence is not None:
+        doubtful = contours.confidence < MIN_CONFIDENCE
+        doubtful[list(contours.edited)] = False
+        yield from _in_frames(
+            doubtful,
+            WarningCode.DOUBTFUL_CONTOUR,
+            "The wall is hard to see in {}: look at the contour there and correct it if need be.",
+        )
+
+
+def _cut_by_edge(scan: Scan, contours: Contours) -> Findings:
+    last_pixel = np.subtract(scan.image_shape[::-1], 1)
+    yield from _in_frames(
+        np.any((contours.points <= 0) | (contours.points >= last_pixel), axis=(1, 2)),
+        WarningCode.CUT_BY_EDGE,
+        "The vessel reaches the image's edge in {}, and flow beyond it is not counted: "
+        "repeat the scan with the vessel nearer the centre.",
+    )
+
+
+def _low_resolution(scan: Scan, flow: Flow) -> Findings:
+    diameter_mm = 2 * np.sqrt(np.median(flow.area_mm2) / np.pi)
+    pixels_across = diameter_mm / max(*scan.spacing_mm, *(scan.resolution_mm or ()))
+    if pixels_across < MIN_PIXELS_ACROSS:
+        yield QualityWarning(
+            WarningCode.LOW_RESOLUTION,
+            f"The vessel is only {pixels_across:.1f} acquired pixels across, so flow may read high "
+            "and peak velocity low: repeat the scan with smaller pixels.",
+        )
+
+
+def _aliasing_left(scan: Scan, lumen: Lumen) -> Findings:
+    yield from _in_frames(
+        lumen.jumps(MAX_JUMP * scan.venc_cm_s) >= 3,
+        WarningCode.UNRESOLVED_ALIASING,
+        "Aliasing seems to remain in {}, so flow and peak velocity may be wrong: look at the "
+        "velocity there, and repeat the scan with a higher VENC if it is wrapped.",
+    )
+
+
+def _signal_loss(lumen: Lumen, flow: Flow) -> Findings:
+    """Fresh, fast blood is the brightest, so a dim patch in it is turbulence."""
+    peak_cm_s = max(flow.peak_velocity_cm_s, flow.peak_backward_velocity_cm_s)
+    fast = np.abs(lumen.velocity_cm_s) > peak_cm_s / 3
+    # A jet can fill the lumen, and then only the other frames show how bright blood should be.
+    fading = np.minimum(lumen.blood_magnitude / np.median(lumen.blood_magnitude), 1)
+    lost = lumen.amid_blood & fast & (lumen.brightness * fading < DIM)
+    fast_counts = (lumen.core & fast).sum(axis=(1, 2))
+    yield from _in_frames(
+        (lost.sum(axis=(1, 2)) >= 3 + 0.1 * fast_counts) & (fast_counts >= fast_counts.max() / 3),
+        WarningCode.SIGNAL_LOSS,
+        "Fast blood loses over half its signal in {}, as in a turbulent jet, so flow and peak "
+        "velocity are uncertain: measure away from the jet, or with a shorter echo time.",
+    )
+
+
+def _direction_conflict(scan: Scan, name: str, flow: Flow) -> Findings:
+    """Whether the user flipped the vessel makes no difference to what disagrees."""
+    normal_sign = anatomical_sign(scan, name)
+    peak_ml_s = flow.curve_ml_s[np.abs(flow.curve_ml_s).argmax()]
+    if normal_sign is not None and normal_sign * flow.forward_sign * flow.net_ml < 0:
+        message = (
+            "The net flow runs against this vessel's normal direction: check its name and "
+            "contour, and whether the flow is truly reversed."
+        )
+    elif peak_ml_s * flow.net_ml < 0:
+        message = (
+            "The peak flow and the net volume run in opposite directions, as in free "
+            "regurgitation: check on the curve which way is forward, and flip it if need be."
+        )
+    else:
+        return
+    yield QualityWarning(WarningCode.DIRECTION_CONFLICT, message)
+
+
+def _unnamed(name: str) -> Findings:
+    if is_neutral_name(name):
+        yield QualityWarning(
+            WarningCode.UNNAMED_VESSEL,
+            "This vessel could not be identified: look at it and give it its name.",
+        )
+
+
+def _in_frames(flagged: BoolArray, code: WarningCode, template: str) -> Findings:
+    """One warning for all flagged frames, which take the place of {} in its message."""
+    if frames := tuple(np.flatnonzero(flagged).tolist()):
+        yield QualityWarning(code, template.format(describe_frames(frames)), frames=frames)

@@ -9,13 +9,15 @@ from pcflow.values.coverage import Coverage
 from pcflow.values.noise import noise_level
 from pcflow.values.scan import Scan
 
-# Shares of the lumen's mean magnitude. A turbulent jet may be dim; below dark there is no blood.
+# High enough to pass over lung inside a generous contour, and low enough to pass over fat.
+BLOOD_QUANTILE = 0.7
+# Shares of the blood's magnitude. A turbulent jet may be dim; below dark there is no signal.
 DIM = 0.5
 DARK = 0.15
+# Lung never reaches this share of the blood's magnitude in its brightest frame.
+BRIGHT = 0.7
 # As a share of the VENC. The magnitude of pure noise, as in lung, implies about 0.35.
 MAX_CLEAR_NOISE = 0.13
-# Lung never reaches this share of the lumen's magnitude in its brightest frame.
-BRIGHT = 0.7
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -24,52 +26,89 @@ class Lumen:
 
     Attributes
     ----------
+    blood_magnitude : (frame, 1, 1) array
     brightness
-        Magnitude over the frame's mean magnitude in the lumen.
+        Magnitude over `blood_magnitude`.
     noise_cm_s
         The standard deviation of velocity that the pixel's magnitude implies.
     inside, core
         Pixels at least half inside the contour, and those whose eight neighbours are too.
+    amid_blood
+        Core pixels with bright blood on at least three sides, which lung at the wall has not.
     believable
-        Inside, and neither dark, nor dim and at the wall, nor dim and alone.
+        Inside, and either bright or in a dim patch amid blood, as a turbulent jet is.
     clear
         Believable, and so far above the noise that a jump in velocity is not chance.
     """
 
     coverage: Coverage
-    venc_cm_s: float
     velocity_cm_s: FloatArray
+    blood_magnitude: FloatArray
     brightness: FloatArray
     noise_cm_s: FloatArray
     inside: BoolArray
     core: BoolArray
+    amid_blood: BoolArray
     believable: BoolArray
     clear: BoolArray
 
+    @property
+    def witnesses(self) -> BoolArray:
+        """Clear pixels away from the wall, or all clear ones in a vessel too thin for that."""
+        return self.clear & self.core if self.core.any() else self.clear
+
+    def linked(self, axis: int) -> BoolArray:
+        """Believable pixels whose successor along `axis` is too. Time runs round the beat."""
+        linked = self.believable & np.roll(self.believable, -1, axis)
+        if axis > 0:
+            np.moveaxis(linked, axis, 0)[-1] = False
+        return linked
+
+    def jumps(self, limit_cm_s: float) -> IntArray:
+        """How often, in each frame, a witness and its neighbour differ by more than the limit."""
+        witnesses = self.witnesses
+        counts = np.zeros(len(witnesses), int)
+        for axis in range(3):
+            step_cm_s = np.abs(np.roll(self.velocity_cm_s, -1, axis) - self.velocity_cm_s)
+            seen = self.linked(axis) & (witnesses | np.roll(witnesses, -1, axis))
+            counts += (seen & (step_cm_s > limit_cm_s)).sum(axis=(1, 2))
+        return counts
+
 
 def lumen_pixels(scan: Scan, coverage: Coverage) -> Lumen:
-    """Sort the pixels that `coverage` touches."""
+    """Sort the pixels that `coverage` touches. Every frame has at least one believable pixel."""
     shares = coverage.shares
-    magnitude = np.maximum(coverage.crop(scan.magnitude).astype(np.float32), 1e-12)
-    level = (shares * magnitude).sum(axis=(1, 2)) / shares.sum(axis=(1, 2))
-    brightness = magnitude / level.astype(np.float32)[:, None, None]
     inside = shares >= np.minimum(shares.max(axis=(1, 2), keepdims=True), 0.5)
     core = _count_around(inside) == 9
-    dim_core = core & (brightness > DARK) & (brightness < DIM)
-    believable = (inside & (brightness >= DIM)) | (dim_core & (_count_around(dim_core) > 1))
+    magnitude = np.maximum(coverage.crop(scan.magnitude).astype(np.float32), 1e-12)
+    blood_magnitude = _frame_quantiles(magnitude, inside, BLOOD_QUANTILE)[:, None, None]
+    brightness = magnitude / blood_magnitude
     noise_cm_s = noise_level(scan) * scan.venc_cm_s / np.pi / magnitude
-    strong = (noise_cm_s < MAX_CLEAR_NOISE * scan.venc_cm_s) | (magnitude > BRIGHT * level.max())
+
+    blood = inside & (brightness >= DIM)
+    amid_blood = core & (_sides_facing(blood) >= 3)
+    jet = amid_blood & ~blood & (brightness > DARK)
+    believable = blood | (jet & (_count_around(jet) > 1))
+    quiet = noise_cm_s < MAX_CLEAR_NOISE * scan.venc_cm_s
     return Lumen(
         coverage=coverage,
-        venc_cm_s=scan.venc_cm_s,
         velocity_cm_s=coverage.crop(scan.velocity).astype(np.float32),
+        blood_magnitude=blood_magnitude,
         brightness=brightness,
         noise_cm_s=noise_cm_s,
         inside=inside,
         core=core,
+        amid_blood=amid_blood,
         believable=believable,
-        clear=believable & strong,
+        clear=believable & (quiet | (magnitude > BRIGHT * blood_magnitude.max())),
     )
+
+
+def _frame_quantiles(images: FloatArray, mask: BoolArray, quantile: float) -> FloatArray:
+    ordered = np.sort(np.where(mask, images, np.inf).reshape(len(images), -1))
+    ranks = (quantile * mask.sum(axis=(1, 2))).astype(int)
+    quantiles: FloatArray = ordered[np.arange(len(images)), ranks]
+    return quantiles
 
 
 def _count_around(mask: BoolArray) -> IntArray:
@@ -78,3 +117,12 @@ def _count_around(mask: BoolArray) -> IntArray:
     rows = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
     counts: IntArray = rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]
     return counts
+
+
+def _sides_facing(mask: BoolArray) -> IntArray:
+    """In how many of the four directions along rows and columns a pixel meets `mask`."""
+    sides = np.zeros(mask.shape, np.uint8)
+    for axis in (1, 2):
+        sides += np.logical_or.accumulate(mask, axis)
+        sides += np.flip(np.logical_or.accumulate(np.flip(mask, axis), axis), axis)
+    return sides
