@@ -2,7 +2,15 @@
 
 from pcflow.segmentation.finding import find_vessels
 from pcflow.segmentation.methods import DEFAULT_METHOD, METHODS, segment
-from pcflow.segmentation.naming import name_vessels
+from pcflow.segmentation.naming import described_name, name_vessels
 from pcflow.segmentation.shape_model import ShapeModel
 
-__all__ = ["DEFAULT_METHOD", "METHODS", "ShapeModel", "find_vessels", "name_vessels", "segment"]
+__all__ = [
+    "DEFAULT_METHOD",
+    "METHODS",
+    "ShapeModel",
+    "described_name",
+    "find_vessels",
+    "name_vessels",
+    "segment",
+]

@@ -5,18 +5,21 @@ from scipy import ndimage
 
 from pcflow.segmentation.methods import DEFAULT_METHOD, segment
 from pcflow.segmentation.shape_model import ShapeModel
-from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan
+from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, polygons
 
 MOST_ATTEMPTS = 12
 MAP_PIXEL_MM = 2.0
 # Root-mean-square speed under which a pixel may be still tissue with an offset left in it.
 SLOWEST_BLOOD_CM_S = 3.0
+# Blood is at least this bright, against the strongest vessel's. Its ghosts are dimmer.
+DIMMEST_BLOOD = 0.2
 # Shares of the flow map's highest peak: to be tried at all, and to be reported even with a
 # doubtful contour, which ghosts and vessels that run along the plane also get.
 WEAKEST_PEAK = 0.04
-WEAKEST_DOUBTFUL_PEAK = 0.6
-# The share of the largest vessel's blood that another must move to be reported.
-SMALLEST_SHARE = 0.1
+WEAKEST_DOUBTFUL_PEAK = 0.4
+# The share of the two largest vessels' blood that another must move to be reported.
+SMALLEST_SHARE = 0.09
+SMALLEST_DOUBTFUL_SHARE = 0.5
 
 
 def find_vessels(
@@ -29,7 +32,9 @@ def find_vessels(
             "No vessel with flow through the plane was found. Point at the vessel with a seed."
         )
     moved = np.array([np.abs(c.coverage(scan).sum(scan.velocity)).mean() for c in vessels])
-    vessels = [vessels[i] for i in np.argsort(-moved) if moved[i] >= SMALLEST_SHARE * moved.max()]
+    shares = moved / np.sort(moved)[-2:].mean()
+    least = [SMALLEST_SHARE if is_trusted(c) else SMALLEST_DOUBTFUL_SHARE for c in vessels]
+    vessels = [vessels[i] for i in np.argsort(-moved) if shares[i] >= least[i]]
     if method == DEFAULT_METHOD:
         return vessels
     return [
@@ -41,13 +46,16 @@ def find_vessels(
 def _segment_peaks(scan: Scan, shape_model: ShapeModel | None) -> list[Contours]:
     """Click on each peak of flow in turn. No two of the contours returned overlap."""
     taken = np.zeros(scan.image_shape, dtype=bool)
+    centres: list[FloatArray] = []
 
     def claim(contours: Contours) -> bool:
         coverage = contours.coverage(scan)
         window, lumen = taken[coverage.rows, coverage.columns], coverage.shares.mean(axis=0)
-        is_free = bool(lumen[window].sum() <= 0.3 * lumen.sum())
+        holds_another = any(polygons.contains(contours.points[0], point) for point in centres)
+        is_free = not holds_another and bool(lumen[window].sum() <= 0.3 * lumen.sum())
         if is_free:
             window |= lumen > 0.2
+            centres.append(polygons.centroid(contours.points[0]))
         return is_free
 
     trusted, doubtful = [], []
@@ -101,6 +109,9 @@ def _flow_peaks(scan: Scan) -> list[tuple[float, Point]]:
     speed_cm_s = np.sqrt(np.average(angles**2, axis=0, weights=weights)) * scan.venc_cm_s / np.pi
     flow = np.sqrt(np.mean((signal * angles) ** 2, axis=0))
     flow = ndimage.gaussian_filter(flow * (coherence > 0.8) * (speed_cm_s > SLOWEST_BLOOD_CM_S), 1)
+
+    brightest = magnitude.max(axis=0)
+    flow *= brightest >= DIMMEST_BLOOD * brightest.flat[flow.argmax()]
 
     is_peak = (flow == ndimage.maximum_filter(flow, 5)) & (flow > WEAKEST_PEAK * flow.max())
     peaks = np.argwhere(is_peak)[np.argsort(-flow[is_peak], kind="stable")]

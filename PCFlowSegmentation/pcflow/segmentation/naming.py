@@ -12,8 +12,8 @@ from pcflow.values.anatomy import anatomical_sign, neutral_name
 
 # Words in a series description, matched whole after splitting at punctuation and digits.
 DESCRIPTIONS = {
-    "AAo": r"aao|aoasc|asc(ending|endens)? ?(ao|aorta)|(ao|aorta) asc\w*|aov|lvot|aortic (root|valve)",
-    "DAo": r"dao|aodesc|desc(ending|endens)? ?(ao|aorta)|(ao|aorta) desc\w*",
+    "AAo": r"aao|asc\w* ?ao(rta)?|ao(rta)? ?asc\w*|aov|lvot|aortic (root|valve)",
+    "DAo": r"dao|desc\w* ?ao(rta)?|ao(rta)? ?desc\w*",
     "MPA": r"mpa|rvot|(main|trunk) pulm\w*|pulm\w* (trunk|valve)|truncus pulm\w*",
     "LPA": r"lpa|left (pa|pulm\w* art\w*)",
     "RPA": r"rpa|right (pa|pulm\w* art\w*)",
@@ -83,7 +83,7 @@ def name_vessels(
     `curves` are their flows, unaliased and with the scanner's sign. Named vessels come first.
     """
     vessels = [_describe(scan, *pair) for pair in zip(found, curves, strict=True)]
-    described = _described_name(scan.identity.description)
+    described = described_name(scan.identity.description)
     named = _name_by_layout(scan, vessels, described)
     if described is not None and described not in named:
         unnamed = [vessel for vessel in vessels if vessel not in named.values()]
@@ -97,7 +97,8 @@ def name_vessels(
     return {name: found[vessels.index(vessel)] for name, vessel in named.items()}
 
 
-def _described_name(description: str) -> str | None:
+def described_name(description: str) -> str | None:
+    """The one vessel that a series description says its slice was planned on, if it does."""
     words = " ".join(re.findall(r"[a-z]+", description.lower()))
 
     def says(pattern: str) -> bool:
@@ -135,10 +136,16 @@ def _name_as_described(scan: Scan, vessels: list[_Vessel], name: str) -> dict[st
 def _name_by_layout(
     scan: Scan, vessels: list[_Vessel], described: str | None
 ) -> dict[str, _Vessel]:
-    """Name a transverse chest slice, from relative directions alone: its sign may be unconfirmed."""
+    """Name a transverse chest slice by relative directions, as its sign may be unconfirmed."""
     if abs(scan.placement.normal[2]) < 0.7:
         return {}
     arteries = [vessel for vessel in vessels if vessel.is_artery and vessel.radius_mm >= 3]
+    # In either direction, only the main arteries can be the descending aorta.
+    arteries = [
+        artery
+        for artery in arteries
+        if all(artery.forward >= 0.4 * o.forward for o in arteries if o.sign == artery.sign)
+    ]
     readings = [
         names for artery in arteries if (names := _chest_behind(artery, vessels, described))
     ]
@@ -209,12 +216,12 @@ def _tell_trunks_apart(
     across_mm, back_mm, _ = pulmonary.centre_mm - aorta.centre_mm
     bearing_deg = np.degrees(np.arctan2(back_mm, leftwards * across_mm))
     is_side_known = cava is not None or descending.centre_mm[0] > aorta.centre_mm[0] + 5
-    # The pulmonary trunk is the less round and the more distensible.
-    shape_evidence = (
-        pulmonary.elongation - aorta.elongation + pulmonary.area_change - aorta.area_change
-    )
-    if is_side_known and -28 <= bearing_deg <= 80:
-        needed = -0.3
-    else:
-        needed = 0.15
-    return {"AAo": aorta, "MPA": pulmonary} if shape_evidence > needed else {}
+    # The pulmonary trunk is the less round and the more distensible, and in a shunt the one
+    # whose volume differs from what the body receives.
+    evidence = pulmonary.elongation - aorta.elongation + pulmonary.area_change - aorta.area_change
+    if cava is not None:
+        body = descending.net + cava.net
+        imbalance = abs(pulmonary.net - body) - abs(aorta.net - body)
+        evidence += float(np.clip(imbalance / aorta.forward, -0.5, 0.5))
+    needed = -0.2 if is_side_known and -28 <= bearing_deg <= 80 else 0.1
+    return {"AAo": aorta, "MPA": pulmonary} if evidence > needed else {}

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from pcflow.segmentation.cycle.confidence import confidence, doubt, is_still
+from pcflow.segmentation.cycle.confidence import confidence, is_still
 from pcflow.segmentation.cycle.locating import locate
-from pcflow.segmentation.cycle.refinement import refine
+from pcflow.segmentation.cycle.refinement import Wall, refine
+from pcflow.segmentation.cycle.region import Region
 from pcflow.segmentation.request import Request
 from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed, polygons
 
 NODE_COUNT = 80
+CLICK_TOLERANCE_MM = 2.0
 # The share of the beat over which a correction fades to 1/e in the frames round it.
 FOLLOWING = 0.07
 
@@ -17,16 +19,9 @@ def whole_cycle(request: Request) -> Contours:
     """Segment every frame at once; docs/methods.md describes the steps."""
     scan, keep = request.scan, request.keep
     wall = refine(locate(request), request.shape_model)
-    if (
-        isinstance(request.seed, Point)
-        and keep is None
-        and is_still(wall)
-        and doubt(wall).mean() > 0.9
-    ):
-        raise PCFlowError(
-            f"There is no vessel at x={request.seed.x:g}, y={request.seed.y:g}: nothing flows "
-            "there and it has no clear wall. Put the seed inside the vessel, or draw its outline."
-        )
+    confidences = confidence(wall)
+    if isinstance(request.seed, Point) and keep is None:
+        _check_click(scan, request.seed, wall, confidences)
     centres_mm, radii_mm = wall.centres_mm, polygons.resample_radii(wall.radii_mm, NODE_COUNT)
     if keep is not None:
         kept = sorted(keep.edited)
@@ -37,7 +32,26 @@ def whole_cycle(request: Request) -> Contours:
         centres_mm = centres_mm + shares @ (drawn_centres_mm - centres_mm[kept])
         radii_mm = radii_mm + shares @ (drawn_radii_mm - radii_mm[kept])
     walls_mm = polygons.from_polar(centres_mm, np.maximum(radii_mm, 0.2 * wall.pixel_mm))
-    return Contours(walls_mm / scan.spacing_xy_mm, confidence=confidence(wall))
+    return Contours(walls_mm / scan.spacing_xy_mm, confidence=confidences)
+
+
+def _check_click(scan: Scan, click: Point, wall: Wall, confidences: FloatArray) -> None:
+    """Refuse a wall that is known not to be that of a vessel at the click."""
+    click_mm = click.centre * scan.spacing_xy_mm
+    widened_mm = polygons.from_polar(wall.centres_mm, wall.radii_mm + CLICK_TOLERANCE_MM)
+    holds_click = polygons.contains(widened_mm, click_mm)
+    if not (holds_click.any() if click.frame is None else holds_click[click.frame]):
+        cause = "the nearest wall is that of another vessel"
+    elif np.median(confidences) < 0.5 and is_still(
+        Region.around(scan, click_mm, reach_mm=2).images.transpose(0, 2, 1, 3)
+    ):
+        cause = "nothing flows there, and no clear wall surrounds it"
+    else:
+        return
+    raise PCFlowError(
+        f"No vessel was found at x={click.x:g}, y={click.y:g}: {cause}. "
+        "Put the seed in the middle of the vessel, or draw its outline."
+    )
 
 
 def _following(phases: FloatArray, kept: list[int]) -> FloatArray:

@@ -12,7 +12,7 @@ LARGEST_RADIUS_MM = 50.0
 
 
 def locate(request: Request) -> Track:
-    """Track a few outlines, and take the brightest and best fitting that the user's input allows."""
+    """Track a few outlines; take the brightest and best fitting that the user's input allows."""
     scan, seed, keep = request.scan, request.seed, request.keep
     point_mm = seed.centre * scan.spacing_xy_mm
     region = Region.around(scan, point_mm, LARGEST_RADIUS_MM + LARGEST_SHIFT_MM)
@@ -36,7 +36,7 @@ def locate(request: Request) -> Track:
     def score(candidate: Track) -> float:
         holds_seed = polygons.contains(candidate.walls_mm, point_mm)
         allowed = holds_seed.any() if seed.frame is None else holds_seed[seed.frame]
-        return candidate.fit * candidate.brightness**2 * (1.0 if allowed else 0.1)
+        return candidate.fit * max(candidate.brightness, 0) ** 2 * (1.0 if allowed else 0.1)
 
     best = max(tracks, key=score)
     if keep is None:

@@ -14,6 +14,7 @@ TRIED_FRAMES = 10
 RECENTRINGS = 3
 # The price of a change in log radius between neighbouring rays, against an edge worth at most 1.
 BENDING = 3.0
+POOLED_BENDING = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +50,13 @@ def guess_outlines(
     frames = (first_frame + np.arange(count) * frame_count // count) % frame_count
     region = region.averaged_round(frames).smoothed(0.6)
 
-    steps_mm = [0.0]
-    while steps_mm[-1] < largest_radius_mm:
-        steps_mm.append(steps_mm[-1] + max(region.resolution_mm / 2, 0.06 * steps_mm[-1]))
-    radii_mm = np.array(steps_mm)
-    edges_mm = (radii_mm[1:-1] + (radii_mm[:-2] + radii_mm[2:]) / 2) / 2
-    bending = BENDING * np.subtract.outer(np.log(edges_mm), np.log(edges_mm)) ** 2
-
+    radii_mm, edges_mm, bending = _polar_grid(region.resolution_mm, largest_radius_mm)
     centres_mm = np.tile(point_mm, (count, 1))
     for recentring in range(RECENTRINGS):
         samples = region.along_rays(centres_mm, ray_directions(RAY_COUNT), radii_mm[:, None, None])
         falls = _first_falls(samples)
         # Seen from off its centre, even a circle's radius changes fast.
-        path = _best_closed_paths(falls, bending * (1 if recentring else 0.4))
+        path = _best_closed_paths(falls, bending * BENDING * (1 if recentring else 0.4))
         walls_mm = from_polar(centres_mm, edges_mm[path])
         if recentring < RECENTRINGS - 1:
             centres_mm = centroid(walls_mm)
@@ -72,6 +67,38 @@ def guess_outlines(
         Guess(int(frames[i]), centres_mm[i], edges_mm[path[i]], float(strengths[i]))
         for i in range(count)
     ]
+
+
+def outline_all_frames(
+    region: Region, centres_mm: FloatArray, sizes_mm: FloatArray, ray_count: int
+) -> FloatArray:
+    """(frame, ray) radii of the one shape that best fits all frames, given centres and sizes.
+
+    The frames together are so much less noisy than one that the outline may bend freely, into the
+    corners of a flattened vein.
+    """
+    size_mm = float(sizes_mm.mean())
+    scales = sizes_mm[:, None] / size_mm
+    radii_mm, edges_mm, bending = _polar_grid(
+        region.resolution_mm, 2 * size_mm + region.resolution_mm
+    )
+    samples = region.along_rays(
+        centres_mm, ray_directions(ray_count), radii_mm[:, None, None] * scales
+    )
+    brightness = blood_signal(samples[:, :4]).mean(axis=(0, 2)) + 1e-12
+    falls = np.average(_first_falls(samples), axis=1, weights=brightness**2, keepdims=True)
+    shape_mm: FloatArray = edges_mm[_best_closed_paths(falls, bending * POOLED_BENDING)]
+    return scales * shape_mm
+
+
+def _polar_grid(resolution_mm: float, reach_mm: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Radii to sample, the radii of the falls between them, and the bends from fall to fall."""
+    steps_mm = [0.0]
+    while steps_mm[-1] < reach_mm or len(steps_mm) < 5:
+        steps_mm.append(steps_mm[-1] + max(resolution_mm / 2, 0.06 * steps_mm[-1]))
+    radii_mm = np.array(steps_mm)
+    edges_mm = radii_mm[1:-1]
+    return radii_mm, edges_mm, np.subtract.outer(np.log(edges_mm), np.log(edges_mm)) ** 2
 
 
 def distinct(guesses: list[Guess], most: int = 3) -> list[Guess]:

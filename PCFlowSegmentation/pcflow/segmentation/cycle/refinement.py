@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcflow.segmentation.cycle.outlining import outline_all_frames
 from pcflow.segmentation.cycle.profiles import OFFSETS, Profiles
 from pcflow.segmentation.cycle.surface import Surface
 from pcflow.segmentation.cycle.tracking import Track
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import FloatArray
-from pcflow.values.polygons import ray_directions, resample_radii
+from pcflow.values.polygons import ray_directions
 
 RAY_COUNT = 40
 # How far from the present wall an edge may be, in pixels, in each pass.
@@ -18,7 +19,7 @@ WINDOWS = (1.8, 1.3, 1.0, 0.9)
 # reconstruction, as a share of its radius.
 EDGE_SCATTER = 0.35
 SHAPE_SCATTER = 0.06
-RINGS = np.array([0.25, 0.5, 0.7])
+RINGS = np.array([0.3, 0.55, 0.75])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
         moved_mm, radii_mm = surface.fit(radii_mm + (centres_mm - home_mm) @ directions.T, weights)
         return home_mm + moved_mm, np.maximum(radii_mm, 0.3 * pixel_mm)
 
-    radii_mm = resample_radii(track.radii_mm, RAY_COUNT)
+    radii_mm = outline_all_frames(region, track.centres_mm, track.radii_mm.mean(axis=1), RAY_COUNT)
     centres_mm, radii_mm = fit(
         track.centres_mm, radii_mm, np.full_like(radii_mm, 0.1 / pixel_mm**2)
     )

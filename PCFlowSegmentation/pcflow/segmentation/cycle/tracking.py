@@ -23,7 +23,8 @@ class Track:
     """An outline moved and scaled on to every frame, and the part of the region that holds it.
 
     `fit` is the share of the wall that lies on a clear falling edge, averaged over the beat.
-    `brightness` is the lumen's mean magnitude in its brightest frame.
+    `brightness` is the lumen's mean magnitude less its spread, in the frame where that is
+    highest: fresh blood is bright and even, and a vessel with the tissue round it is neither.
     """
 
     guess: Guess
@@ -48,8 +49,12 @@ def track(region: Region, guess: Guess) -> Track:
     width, height = np.ceil(walls.max(axis=(0, 1))).astype(int) + margin + 1 - low
     shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
     region = region.window(low, shape)
-    masks = pixel_coverage(walls - low, shape).full().astype(np.float32)
-    core = masks[0] / masks[0].sum()
+    inner = region.to_pixels(from_polar(guess.centre_mm, 0.7 * guess.radii_mm))
+    masks = pixel_coverage(np.vstack([[inner], walls - low]), shape).full().astype(np.float32)
+    core, masks = masks[0] / masks[0].sum(), masks[1:]
+    magnitude = region.images[0]
+    means = np.tensordot(magnitude, core, axes=2)
+    spreads = np.sqrt(np.tensordot((magnitude - means[:, None, None]) ** 2, core, axes=2))
 
     # By Gauss's theorem, a sum along the outline is a sum over its inside: a correlation.
     perimeters_mm = np.linalg.norm(walls_mm - np.roll(walls_mm, 1, axis=1), axis=-1).sum(axis=1)
@@ -72,7 +77,7 @@ def track(region: Region, guess: Guess) -> Track:
         centres_mm=guess.centre_mm + shifts_mm,
         radii_mm=np.outer(SCALES[on_path.argmax(axis=0)], guess.radii_mm),
         fit=float(on_path.max(axis=0).mean()),
-        brightness=float(np.tensordot(region.images[0], core, axes=2).max()),
+        brightness=float(np.max(means - spreads)),
     )
 
 
