@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from pcflow.filtering.adaptive import adaptive
 from pcflow.filtering.favmf import favmf
 from pcflow.filtering.field import Field, Options, Output
 from pcflow.filtering.gaussian import gaussian
@@ -21,12 +22,13 @@ from pcflow.values import BoolArray, FloatArray
 from pcflow.values.errors import choose
 
 METHODS: dict[str, Callable[[Field, Options], Output]] = {
+    "adaptive": adaptive,
     "favmf": favmf,
     "vmf": vmf,
     "walker": walker,
     "gaussian": gaussian,
 }
-DEFAULT_METHOD = "favmf"
+DEFAULT_METHOD = "adaptive"
 
 # Frames are filtered a few at a time, which bounds memory and paces the progress reports.
 _PIXELS_PER_STEP = 30_000
@@ -145,6 +147,7 @@ def filter_with_membership(
 def _parts(inside: BoolArray) -> Iterator[tuple[slice, ...]]:
     """Runs of frames whose masks are not empty, cropped to the box that holds every mask."""
     (box,) = ndimage.find_objects(inside.any(axis=0).astype(np.uint8))
+    box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)  # keeps the wall
     cropped = inside[:, *box]
     count = max(1, _PIXELS_PER_STEP // cropped[0].size)
     runs, _ = ndimage.label([frame.any() for frame in cropped])

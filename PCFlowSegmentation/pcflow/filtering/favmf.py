@@ -7,20 +7,19 @@ and docs/filtering.md lists what is decided here where the paper is silent.
 import numpy as np
 
 from pcflow.filtering.field import Field, Options, Output, Windows, squared_length, windows
-from pcflow.filtering.noise import roughness
+from pcflow.filtering.local_fit import predict
+from pcflow.filtering.noise import discount_structures, noise_level, noise_weights
 from pcflow.filtering.vmf import gamma_norm, vector_median
 from pcflow.values import FloatArray
 
 # Rules 1 to 4: whether flow has more (+1) or less (-1) of U, L, S and MI than noise has.
 FLOW_RULES = np.array([-1, 1, -1, 1], dtype=np.float32)
 
+_DISTANCE_SATURATION = 0.55  # as a share of the frame's mean U
 _MAX_ITERATIONS = 50
 _MEMBERSHIP_TOLERANCE = 3e-3
 _MAX_PIXELS_FOR_CENTROIDS = 8192
 _TINY = 1e-20
-GATE = 0.1
-POW = 0.5
-Q = 0.9
 
 
 def favmf(field: Field, options: Options) -> Output:
@@ -41,12 +40,8 @@ def favmf(field: Field, options: Options) -> Output:
         features = np.vstack([features, field.magnitude[field.inside]], dtype=np.float32)
 
     frame_starts = np.cumsum([np.count_nonzero(frame) for frame in field.inside])[:-1]
-    by_frame = zip(
-        np.split(features, frame_starts, axis=1),
-        np.split(roughness(field)[field.inside], frame_starts),
-        strict=True,
-    )
-    membership = field.from_pixels(np.concatenate([flow_membership(*frame) for frame in by_frame]))
+    alphas = [flow_membership(frame) for frame in np.split(features, frame_starts, axis=1)]
+    membership = 1 - (1 - field.from_pixels(np.concatenate(alphas))) * noise_evidence(field)
     medians = field.from_pixels(np.concatenate(median_batches, axis=1))
     return hybrid_blend(field.vectors, medians, membership), membership
 
@@ -79,11 +74,13 @@ def vector_field_standard_deviation(batch: Windows) -> FloatArray:
 
 
 def feature_vectors(features: FloatArray) -> FloatArray:
-    """Equation 11: F, from one frame's (feature, pixel) U, L, S and perhaps MI, each as 0 to 1."""
+    """Equation 11: F, from one frame's (feature, pixel) U, L, S and perhaps MI, each as 0 to 1.
+
+    U saturates, so that the wildest few pixels do not make all milder noise look like flow.
+    """
     scaled = np.abs(features)
-    scaled /= np.quantile(scaled, Q, axis=1, keepdims=True) + _TINY
-    scaled = np.minimum(scaled, 1)
-    scaled[[0, 2]] **= POW
+    scaled /= scaled.max(axis=1, keepdims=True) + _TINY
+    scaled[0] = np.minimum(scaled[0] / (_DISTANCE_SATURATION * scaled[0].mean() + _TINY), 1)
     scaled[1] = (features[1] + 1) / 2
     return scaled
 
@@ -112,7 +109,7 @@ def fuzzy_c_means(features: FloatArray, alpha: FloatArray) -> FloatArray:
     return centroids
 
 
-def flow_membership(features: FloatArray, pixel_roughness: FloatArray) -> FloatArray:
+def flow_membership(features: FloatArray) -> FloatArray:
     """Alpha for one frame: membership of whichever cluster rules 1 to 4 call flow."""
     scaled = feature_vectors(features)
     rules = FLOW_RULES[: len(scaled)]
@@ -122,15 +119,19 @@ def flow_membership(features: FloatArray, pixel_roughness: FloatArray) -> FloatA
         sample = scaled.take(rng.integers(scaled.shape[1], size=_MAX_PIXELS_FOR_CENTROIDS), axis=1)
     score = rules @ sample
     centroids = fuzzy_c_means(sample, (score >= score.mean()).astype(np.float32))
-    noise = cluster_membership(scaled, centroids[np.argsort(centroids @ rules)])
-    return 1 - noise * noise_evidence(noise, features[0], pixel_roughness)
+    return cluster_membership(scaled, centroids[np.argsort(-centroids @ rules)])
 
 
-def noise_evidence(noise: FloatArray, distances: FloatArray, pixel_roughness: FloatArray) -> float:
-    """From 0 to 1: whether the noise cluster is noise at all. This step is not in the paper.
+def noise_evidence(field: Field) -> FloatArray:
+    """From 0 to 1: whether there is any noise round a pixel. This step is not in the paper.
 
-    C-means splits a clean field in two as well. There the second cluster holds steep or curved
-    flow, which is far from its median yet smooth, whereas noise is about as rough as it is far.
+    C-means splits a clean field in two as well, and would call its steep or curved part noise.
     """
-    ratio = float(noise @ pixel_roughness) / (float(noise @ distances) + _TINY)
-    return 1 - 1 / (1 + (ratio / GATE) ** 4)
+    level = noise_level(field)
+    vectors = field.vectors.astype(np.float32, copy=False)
+    smooth, _ = predict(vectors, noise_weights(field, level), sigma=2.5, degree=1)
+    variance = discount_structures(field, level, smooth) ** 2
+    # The noise at which evidence is a half: slight beside the flow, or beside the other noise.
+    slight = np.maximum(1.5 * field.negligible_noise, 0.35 * field.frame_mean(level))
+    evidence: FloatArray = variance / (variance + slight**2 + _TINY)
+    return evidence

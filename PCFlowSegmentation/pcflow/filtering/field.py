@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from numbers import Integral, Real
 
@@ -10,6 +11,9 @@ import numpy as np
 from pcflow.values import BoolArray, FloatArray, IntArray, PCFlowError
 
 WINDOWS = (3, 5, 7, 9)
+
+# Noise under this share of a frame's root-mean-square velocity is not worth removing.
+NEGLIGIBLE_NOISE_SHARE = 0.025
 
 # Windows are handled in batches of about this many vectors, which stay in the processor's cache.
 _VECTORS_PER_BATCH = 80_000
@@ -35,6 +39,33 @@ class Field:
     @property
     def spatial_dims(self) -> int:
         return self.inside.ndim - 1
+
+    @cached_property
+    def relative_magnitude(self) -> FloatArray:
+        """Magnitude over its frame's mean in the mask: 1 if there is none, and 0 outside."""
+        if self.magnitude is None:
+            return self.inside.astype(np.float32)
+        magnitude = np.abs(self.magnitude, dtype=np.float32) * self.inside
+        mean = self.frame_mean(magnitude)
+        return np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
+
+    @property
+    def negligible_noise(self) -> FloatArray:
+        mean_square = self.frame_mean(squared_length(self.vectors)) / len(self.vectors)
+        return NEGLIGIBLE_NOISE_SHARE * np.sqrt(mean_square, dtype=np.float32)
+
+    @property
+    def wall_pixels(self) -> BoolArray:
+        """The pixels of the mask that share a side with one outside it."""
+        outside = (~self.inside).astype(np.float32)
+        return self.inside & (neighbour_sum(outside, self.spatial_dims) > 0)
+
+    def frame_mean(self, images: FloatArray) -> FloatArray:
+        """Each frame's mean over the mask of images that are 0 outside it, shaped to broadcast."""
+        space = tuple(range(1, self.inside.ndim))
+        counts = self.inside.sum(space, np.float32, keepdims=True)
+        mean: FloatArray = images.sum(space, keepdims=True) / counts
+        return mean
 
     def from_pixels(self, values: FloatArray) -> FloatArray:
         """(..., pixel) values of the pixels inside as (..., frame, *space) images."""
@@ -105,7 +136,21 @@ def windows(field: Field, width: int) -> Iterator[Windows]:
         yield Windows(vectors.take(places, axis=1), inside.take(places))
 
 
-def squared_length(vectors: FloatArray) -> FloatArray:
+def dot(first: FloatArray, second: FloatArray) -> FloatArray:
     """Of (component, ...) vectors."""
-    squares: FloatArray = np.einsum("c...,c...->...", vectors, vectors)
-    return squares
+    products: FloatArray = np.einsum("c...,c...->...", first, second)
+    return products
+
+
+def squared_length(vectors: FloatArray) -> FloatArray:
+    return dot(vectors, vectors)
+
+
+def neighbour_sum(images: FloatArray, spatial_dims: int) -> FloatArray:
+    """For each pixel of (..., *space) images, the sum of those that share a side with it."""
+    total = np.zeros_like(images)
+    for axis in range(-spatial_dims, 0):
+        given, summed = images.swapaxes(axis, 0), total.swapaxes(axis, 0)
+        summed[1:] += given[:-1]
+        summed[:-1] += given[1:]
+    return total

@@ -4,6 +4,7 @@ Positions are (x, y) or (x, y, z) millimetres from the first pixel: array axes i
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -13,10 +14,15 @@ from pcflow.values import BoolArray, Contours, FloatArray, IntArray, Scan, polyg
 
 # These are in acquired pixels, since blur and partial volume scale with those.
 NEAR_WALL_PIXELS = 2.0
-_PARTIAL_VOLUME_PIXELS = 0.4
-_REACH_INWARD_PIXELS = 1.5
-_REACH_ALONG_PIXELS = 2.0
-_RIDGE = 1e-4
+_PARTIAL_VOLUME_PIXELS = 0.3
+_REACH_INWARD_PIXELS = 1.0
+_REACH_ALONG_PIXELS = 2.5
+
+# How firmly velocity is held to zero at the wall, in pixels' worth of evidence. A contour is
+# taken at its word, but a mask places the wall only to within half a pixel.
+_NO_SLIP_AT_CONTOUR = 1e6
+_NO_SLIP_AT_MASK = 0.1
+
 _FITTED_PIXELS = {2: 40, 3: 80}
 _POINTS_PER_BATCH = 2000
 
@@ -46,6 +52,13 @@ class Wall:
     slopes_per_mm: sparse.csr_array
 
 
+class _Surface(NamedTuple):
+    points_mm: FloatArray
+    normals: FloatArray
+    sizes: FloatArray
+    no_slip: float
+
+
 def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
     """The wall in each frame, where the contours put it. None where it holds no pixel."""
     coverage = contours.coverage(scan)
@@ -61,7 +74,8 @@ def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
         rows, columns = np.nonzero(shares >= 0.5)
         pixels = rows + coverage.rows.start, columns + coverage.columns.start
         sizes = np.ones(np.count_nonzero(seen))
-        walls.append(_wall(points_mm[seen], normals[seen], sizes, pixels, spacing_mm, pixel_mm))
+        surface = _Surface(points_mm[seen], normals[seen], sizes, _NO_SLIP_AT_CONTOUR)
+        walls.append(_wall(surface, pixels, spacing_mm, pixel_mm))
     return walls
 
 
@@ -100,24 +114,14 @@ def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> Wall | None:
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
     # A face stands for its own area, projected on to the wall.
     sizes = np.abs(normals * np.concatenate(face_axes) / spacing_mm).sum(axis=1)
-    return _wall(
-        points_mm[:, ::-1],
-        normals[:, ::-1],
-        sizes,
-        np.nonzero(mask),
-        spacing_mm[::-1],
-        float(spacing_mm.max()),
-    )
+    surface = _Surface(points_mm[:, ::-1], normals[:, ::-1], sizes, _NO_SLIP_AT_MASK)
+    return _wall(surface, np.nonzero(mask), spacing_mm[::-1], float(spacing_mm.max()))
 
 
 def _wall(
-    points_mm: FloatArray,
-    normals: FloatArray,
-    sizes: FloatArray,
-    pixels: tuple[IntArray, ...],
-    spacing_xy_mm: FloatArray,
-    pixel_mm: float,
+    surface: _Surface, pixels: tuple[IntArray, ...], spacing_xy_mm: FloatArray, pixel_mm: float
 ) -> Wall | None:
+    points_mm, normals, sizes, no_slip = surface
     if not (sizes.any() and len(pixels[0])):
         return None
     points = points_mm / pixel_mm
@@ -134,7 +138,7 @@ def _wall(
     for start in range(0, len(points), _POINTS_PER_BATCH):
         part = slice(start, start + _POINTS_PER_BATCH)
         offsets = centres[chosen[part]] - points[part, None]
-        weights.append(_no_slip_fit(offsets, depths[chosen[part]], normals[part]))
+        weights.append(_slope_fit(offsets, depths[chosen[part]], normals[part], no_slip))
     slopes = sparse.csr_array(
         (np.concatenate(weights).ravel(), chosen.ravel(), np.arange(len(points) + 1) * count),
         shape=(len(points), len(centres)),
@@ -143,8 +147,10 @@ def _wall(
     return Wall(normals, sizes, pixels, near_wall, slopes / pixel_mm)
 
 
-def _no_slip_fit(offsets: FloatArray, depths: FloatArray, normals: FloatArray) -> FloatArray:
-    """The (point, pixel) weights that give `a` in the least-squares fit v = a d + b d^2 + c d^3.
+def _slope_fit(
+    offsets: FloatArray, depths: FloatArray, normals: FloatArray, no_slip: float
+) -> FloatArray:
+    """The (point, pixel) weights that give `a` in the fit v = slip + a d + b d^2 + c d^3.
 
     d is a pixel's depth. Pixels along a stretch of wall lie at many depths, which resolves a
     boundary layer better than the pixels on one normal could. `a` may change along that stretch.
@@ -155,10 +161,10 @@ def _no_slip_fit(offsets: FloatArray, depths: FloatArray, normals: FloatArray) -
     # Pixels behind the wall belong to another lumen.
     weights = np.exp(-distances / 2) * (inward > -1)
     d = depths[..., None]
-    terms = np.concatenate([d, d**2, d**3, d * along], axis=-1)
+    terms = np.concatenate([d, d**2, d**3, np.ones_like(d), d * along], axis=-1)
     weighted = terms * weights[..., None]
     # The ridge settles what too few pixels leave open in favour of a parabola.
-    ridge = np.diag([1e-9, 1e-9, _RIDGE] + [1e-2] * along.shape[-1])
+    ridge = np.diag([1e-9, 1e-7, 1e-4, no_slip] + [1e-2] * along.shape[-1])
     inverse = np.linalg.inv(weighted.mT @ terms + ridge)
     fit: FloatArray = (weighted @ inverse[:, 0, :, None])[..., 0]
     return fit

@@ -1,0 +1,69 @@
+"""PCFlow's own filter: equation 2 of Sundareswaran et al., with a better M and a better alpha.
+
+M is what the neighbours predict for a vector, from local quadratics that are as wide as the flow
+allows and that trust each neighbour by its noise. Alpha weighs the vector's own noise against
+that prediction's error. Noise is estimated from each frame, so no setting depends on units.
+"""
+
+import numpy as np
+
+from pcflow.filtering.field import Field, Options, Output, dot, squared_length
+from pcflow.filtering.local_fit import blur, local_mean, predict
+from pcflow.filtering.noise import discount_structures, noise_level, noise_weights
+from pcflow.values import FloatArray
+
+# Each fit as (Gaussian sigma in pixels, degree), from the steadiest to the most detailed.
+PLANE_FIT, WIDE_FIT, NARROW_FIT = (4.0, 1), (2.8, 2), (1.3, 2)
+# A more detailed fit is believed only beyond this many standard errors.
+_DOUBT = 0.75
+# Errors are put down to noise until their square is this many times its estimated variance.
+_NOISE_ALLOWANCE = 2.5
+# How far a wall pixel's speed may truly differ from its neighbours' trend, as a share of it.
+_BOUNDARY_LAYER_SHARE = 0.08
+_TINY = 1e-12
+
+
+def adaptive(field: Field, options: Options) -> Output:
+    """Move each vector towards its neighbours' prediction, as far as its noise warrants."""
+    vectors = field.vectors.astype(np.float32, copy=False)
+    noise = noise_level(field)
+    weights = noise_weights(field, noise)
+    estimate = predict(vectors, weights, *PLANE_FIT)
+    estimate = _refine(vectors, weights, estimate, WIDE_FIT)
+    noise = discount_structures(field, noise, smooth=estimate[0])
+    weights = noise_weights(field, noise)
+    prediction, variance = _refine(vectors, weights, estimate, NARROW_FIT)
+
+    change = prediction - vectors
+    misfit = squared_length(change) / len(change) - _NOISE_ALLOWANCE * noise**2
+    error = variance / 4 + np.maximum(local_mean(misfit, weights**2, 2.0), 0) + _TINY
+    excess = np.maximum(noise**2 - field.negligible_noise**2, 0)
+    share = excess / (excess + error)
+
+    # The boundary layer changes a wall pixel's speed but not its direction, so there less of the
+    # change along the flow is made than of the change across it.
+    squared_speed = squared_length(prediction)
+    error += _BOUNDARY_LAYER_SHARE**2 * squared_speed * field.wall_pixels
+    share_along = excess / (excess + error)
+    along = prediction * (dot(prediction, change) / (squared_speed + _TINY))
+    filtered = field.vectors + share * (change - along) + share_along * along
+    return filtered, 1 - share - (share_along - share) / len(change)
+
+
+def _refine(
+    vectors: FloatArray,
+    weights: FloatArray,
+    estimate: tuple[FloatArray, FloatArray],
+    fit: tuple[float, int],
+) -> tuple[FloatArray, FloatArray]:
+    """Move a prediction and its variance towards a finer fit, where that predicts better.
+
+    No prediction has seen its own pixel, so this regression is a local cross-validation.
+    """
+    prediction, variance = estimate
+    finer, finer_variance = predict(vectors, weights, *fit)
+    step = finer - prediction
+    products = np.stack([dot(vectors - prediction, step), squared_length(step)])
+    support, size = blur(products * weights, 3.0, weights.ndim - 1)
+    gain = np.clip((support - _DOUBT * np.sqrt(size)) / (size + _TINY), 0, 1)
+    return prediction + gain * step, variance + gain**2 * (finer_variance - variance)
