@@ -57,6 +57,8 @@ def test_mistakes_name_their_cause(tmp_path):
     saved(datasets(), tmp_path)
     with pytest.raises(PCFlowError, match="Choose one of: venc_cm_s"):
         load(tmp_path, venc=150)
+    with pytest.raises(PCFlowError, match="not a heartbeat"):
+        load(tmp_path, rr_ms=0.87)
     for venc in (0, -5, float("nan"), "150"):
         with pytest.raises(PCFlowError, match="--venc"):
             load(tmp_path, venc_cm_s=venc)

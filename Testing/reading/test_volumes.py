@@ -49,6 +49,13 @@ def test_a_pair_loads_with_the_stated_facts(suffix, layout, tmp_path):
     np.testing.assert_allclose(loaded.affine, SCAN.affine, atol=1e-4)
 
 
+def test_two_files_that_could_be_the_magnitude_are_asked_about(tmp_path):
+    for name in ("flow_ph", "flow_mod", "flow_mag", "flow_ph_rois"):
+        write(PHASE, tmp_path / f"{name}.nii")
+    with pytest.raises(MissingFactError, match="--magnitude"):
+        load(tmp_path, **FACTS)
+
+
 def test_all_that_is_missing_is_asked_for(tmp_path):
     phase, magnitude = write(PHASE, tmp_path / "a.nii"), write(SCAN.magnitude, tmp_path / "b.nii")
     assert "--magnitude" in find(phase)[0].question

@@ -72,7 +72,8 @@ def listing(entries: Sequence[ScanEntry]) -> str:
         if len(studies) > 1:
             lines.append(f"Study {number}, at {scans[0].velocity_files[0].path.parent}")
         for entry in scans:
-            lines.append(f"  {entry}")
+            is_numbered = entry.identity.series_number is not None
+            lines.append(f"  {entry}" if is_numbered else f"  {entry} ({entry.velocity_files[0]})")
             if entry.problem or entry.question:
                 state = "Cannot be loaded" if entry.problem else "Needs more"
                 lines.append(f"      {state}: {entry.problem or entry.question}")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from pcflow.values import PCFlowError
 from pcflow.values.arrays import finite_number, positive_number
 from pcflow.values.errors import choose
+from pcflow.values.scan import RR_RANGE_MS
 
 
 class Fact(NamedTuple):
@@ -81,6 +82,10 @@ class Facts:
             if fact.kind is float:
                 check = finite_number if name == "zero_value" else positive_number
                 object.__setattr__(self, name, check(value, what))
+        low, high = RR_RANGE_MS
+        if self.rr_ms is not None and not low <= self.rr_ms <= high:
+            cause = f"{self.rr_ms:g} ms is not a heartbeat, which lasts {low:g} to {high:g} ms."
+            raise MissingFactError(cause, "rr_ms")
         if self.zero_value is not None and self.cm_s_per_unit is None:
             raise MissingFactError("A value at rest means nothing alone.", "cm_s_per_unit")
 

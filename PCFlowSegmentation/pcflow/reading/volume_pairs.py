@@ -12,7 +12,7 @@ from pcflow.reading.volumes import SUFFIX, read_volume, volume_shape
 from pcflow.values import Identity, PCFlowError, Scan
 
 _PHASE_WORDS = {"p", "ph", "pha", "phase", "vel", "velocity"}
-_MAGNITUDE_WORDS = {"m", "mag", "magn", "magnitude"}
+_MAGNITUDE_WORDS = {"m", "mag", "magn", "magnitude", "mod", "modulus"}
 
 
 @dataclass(frozen=True)
@@ -53,16 +53,19 @@ class VolumePair:
 def find_volume_pairs(files: list[SourceFile]) -> list[ScanEntry]:
     """Pair by name: `x_ph.nii` or `x_phase.nrrd` goes with `x.nii` or `x_mag.nrrd`.
 
-    A file that is given alone is taken for a phase image, whatever its name.
+    Two that fit may be anatomy and a complex difference, so the user is asked. A file given alone
+    is taken for a phase image, whatever its name.
     """
     volumes = [file for file in files if file.member is None and SUFFIX.search(file.location)]
     phases = [file for file in volumes if _words(file) & _PHASE_WORDS]
-    entries = []
-    for phase in volumes if len(files) == 1 else phases:
-        matches = [file for file in volumes if file not in phases and file != phase]
-        matches = [file for file in matches if _scan_name(file) == _scan_name(phase)]
-        entries.append(_entry(phase, matches[0] if len(matches) == 1 else None))
-    return entries
+    others = [file for file in volumes if file not in phases]
+    matches = {
+        phase: [file for file in others if file != phase and _scan_name(file) == _scan_name(phase)]
+        for phase in (volumes if len(files) == 1 else phases)
+    }
+    # Masks and maps are often named after the phase image that they were made from.
+    paired = {phase: found for phase, found in matches.items() if found} or matches
+    return [_entry(phase, found[0] if len(found) == 1 else None) for phase, found in paired.items()]
 
 
 def _words(file: SourceFile) -> set[str]:
@@ -83,6 +86,11 @@ def _entry(phase: SourceFile, magnitude: SourceFile | None) -> ScanEntry:
     shape, problem, question = (0, 0, 0), None, None
     try:
         shape = volume_shape(phase.path)
+        if shape[0] == 1:
+            raise PCFlowError(
+                f"{phase} is a single frame, but flow needs a cine in one file "
+                "(for Philips, convert with dcm2niix --ignore_trigger_times -p n)."
+            )
         pair.check(Facts())
     except MissingFactError as error:
         question = str(error)

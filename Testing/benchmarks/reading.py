@@ -1,0 +1,141 @@
+"""`load` and `find` against plain pydicom on the same files."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pydicom
+
+import pcflow
+from pcflow.simulation.dicom import dicom_datasets, write_dicom
+from Testing.benchmarks._timing import best_seconds, peak_bytes
+from Testing.reading import exports
+from Testing.reporting import Section, Target, table
+
+SIZES = ((30, 126, 208), (60, 362, 362))
+EXPORTS = (
+    ("Siemens", "siemens", exports.clean),
+    ("Siemens, JPEG-LS", "siemens", exports.jpeg_ls),
+    ("GE, weighted", "ge-weighted", exports.clean),
+    ("Siemens XA enhanced", "siemens-xa-enhanced", exports.clean),
+)
+
+
+def scan_of(shape):
+    rng = np.random.default_rng(0)
+    return exports.small_scan(
+        magnitude=rng.uniform(100, 400, shape),
+        velocity=rng.normal(0, 10, shape),
+        times_ms=np.arange(shape[0]) * 870 / shape[0],
+    )
+
+
+def time_load(folder, dialect, form, shape):
+    datasets = dicom_datasets(scan_of(shape), dialect=dialect)
+    form([d for d in datasets if not d.SeriesDescription.endswith("_MAG")], folder)
+    files = sorted(folder.iterdir())
+
+    def bare():
+        return [pydicom.dcmread(file).pixel_array for file in files]
+
+    def with_times_as_floats():
+        """The least that makes a cine: each frame's time, and its pixels as floats."""
+        cines = []
+        for dataset in map(pydicom.dcmread, files):
+            times_ms = [
+                frame.CardiacSynchronizationSequence[0].NominalCardiacTriggerDelayTime
+                for frame in dataset.get("PerFrameFunctionalGroupsSequence", [])
+            ]
+            cines.append((times_ms or dataset.TriggerTime, dataset.pixel_array.astype(np.float32)))
+        return cines
+
+    repeats = 3 if form is exports.jpeg_ls else 9
+    ours = partial(pcflow.load, folder)
+    ours_s, bare_s, useful_s = best_seconds(ours, bare, with_times_as_floats, repeats=repeats)
+    return ours_s, bare_s, peak_bytes(ours), useful_s
+
+
+def write_exam(folder, file_count):
+    """Two flow scans among cines of 25 frames, each in a plane of its own."""
+    for number in (3, 8):
+        write_dicom(scan_of((25, 96, 128)), folder / "flow", series_number=number)
+    cine = dicom_datasets(scan_of((25, 96, 128)))[:25]
+    marks = {"SeriesInstanceUID": "2.25.7777777", "ImagePositionPatient": [0, 0, "7777777"]}
+    for index, dataset in enumerate(cine):
+        dataset.update(marks | {"SOPInstanceUID": f"2.25.7777777.{index}"})
+    contents = [exports.to_bytes(dataset) for dataset in cine]
+    for series in range((file_count - 150) // 25):
+        (folder / str(series)).mkdir()
+        for index, content in enumerate(contents):
+            content = content.replace(b"7777777", b"%d" % (1_000_000 + series))
+            (folder / str(series) / str(index)).write_bytes(content)
+
+
+def time_find(folder, file_count):
+    write_exam(folder, file_count)
+
+    def ours():
+        assert len(pcflow.find(folder, progress=lambda done, total: None)) == 2
+
+    def bare():
+        for file in folder.glob("*/*"):
+            pydicom.dcmread(file, stop_before_pixels=True)
+
+    return *best_seconds(ours, bare, repeats=5), peak_bytes(ours)
+
+
+def cells(ours_s, bare_s, peak, *other_baselines_s):
+    times = f"{ours_s * 1000:.0f}", f"{bare_s * 1000:.0f}"
+    other_ratios = (f"{ours_s / other_s:.2f}" for other_s in other_baselines_s)
+    return *times, f"{ours_s / bare_s:.2f}", f"{peak / 1e6:.0f}", *other_ratios
+
+
+def run():
+    loads, finds = {}, {}
+    for name, dialect, form in EXPORTS:
+        for shape in SIZES:
+            with tempfile.TemporaryDirectory() as folder:
+                loads[name, shape] = time_load(Path(folder), dialect, form, shape)
+    for file_count in (500, 5000):
+        with tempfile.TemporaryDirectory() as folder:
+            finds[file_count] = time_find(Path(folder), file_count)
+
+    def load_target(kind, is_enhanced):
+        ratios = [
+            t[0] / t[1] for (name, _), t in loads.items() if ("enhanced" in name) == is_enhanced
+        ]
+        goal = f"`load` of {kind} files takes at most 1.3x a bare pydicom read"
+        return Target(goal, f"{min(ratios):.2f}x to {max(ratios):.2f}x", max(ratios) <= 1.3)
+
+    speed_up = finds[5000][1] / finds[5000][0]
+    columns = ["PCFlow, ms", "pydicom, ms", "Ratio", "Peak memory, MB"]
+    return Section(
+        "Finding and loading scans",
+        [
+            "All files are written by the simulator and sit in the file cache. `load` is timed "
+            "against `dcmread(file).pixel_array` of the same magnitude and phase files, which "
+            "neither sorts, pairs, checks nor converts them. In an enhanced file that read never "
+            "opens the frames' own headers and is little more than a copy, so the last "
+            "column compares with a read that also takes each frame's time and makes floats.",
+            table(
+                ["Export", "Frames x rows x columns", *columns, "Ratio with times and floats"],
+                [
+                    (name, " x ".join(map(str, shape)), *cells(*t))
+                    for (name, shape), t in loads.items()
+                ],
+            ),
+            "`find`, reporting its progress, is timed against `dcmread(file, "
+            "stop_before_pixels=True)` of every file in an exam of two flow scans among cines.",
+            table(["Files", *columns], [(f"{n:,}", *cells(*t)) for n, t in finds.items()]),
+        ],
+        [
+            load_target("single-frame", is_enhanced=False),
+            load_target("enhanced", is_enhanced=True),
+            Target(
+                "`find` in 5,000 files is at least 2x as fast as reading every header",
+                f"{speed_up:.1f}x",
+                speed_up >= 2,
+            ),
+        ],
+    )
