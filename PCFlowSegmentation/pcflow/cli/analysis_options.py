@@ -143,14 +143,14 @@ def _parse(
     label, _, values = text.rpartition("=")
     name, series = split_series(label)
     # Brackets and spaces come along when a position is pasted from a viewer.
-    words = re.split(r"\s*[,;]\s*|\s+", values.strip(" \t()[]"))
+    separator = next((mark for mark in ",;" if mark in values), None)
+    words = values.strip(" \t()[]").split(separator)
     try:
         numbers = [float(word) for word in words]
     except ValueError:
         numbers = []
     coordinates, frames = numbers[:count], numbers[count:]
-    has_decimal_commas = ";" in values and "," in values
-    if not name or len(coordinates) < count or len(frames) > 1 or has_decimal_commas:
+    if not name or len(coordinates) < count or len(frames) > 1:
         raise PCFlowError(
             f"Cannot read {text!r}. Write {form}, such as {example}, with a point for decimals."
         )

@@ -1,5 +1,8 @@
 """The foot of a flow wave, and its delay from one vessel to another."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
 
 from pcflow.measurement.flow import Flow
@@ -8,16 +11,34 @@ from pcflow.values import FloatArray, PCFlowError
 MAX_FRAME_INTERVAL_MS = 30.0
 # Headers round frame times to whole milliseconds.
 TIME_ROUNDING_MS = 1.0
-UPSTROKE_LEVELS = (0.2, 0.8)
-BASELINE_SHARE_OF_BEAT = 0.08
+LOW, HIGH = 0.2, 0.8
+# Late diastole, in shares of the beat before the foot.
+BASELINE_SPAN = (0.02, 0.10)
+# A difference in rise times within this many standard errors is taken for noise.
+STANDARD_ERRORS = 2.0
 
 
-def foot_time_ms(flow: Flow) -> float:
-    """When the line through the upstroke meets the flow of late diastole.
+@dataclass(frozen=True)
+class Upstroke:
+    """The line through a flow curve from 20% to 80% of its systolic rise.
 
-    The line is fitted from 20% to 80% of the rise. The beat is taken as periodic, so the foot
-    may lie before the first frame; the time returned is within one beat before the peak.
+    It is halfway up at `middle_ms`, and takes `rise_ms` from the flow of late diastole to the
+    peak flow. The errors are standard errors, from the noise of the curve.
     """
+
+    middle_ms: float
+    rise_ms: float
+    middle_error_ms: float
+    rise_error_ms: float
+    rr_ms: float
+
+    @property
+    def foot_ms(self) -> float:
+        return self.middle_ms - self.rise_ms / 2
+
+
+def fit_upstroke(flow: Flow) -> Upstroke:
+    """The beat is taken as periodic, so the foot may lie before the first frame."""
     rr_ms = 60_000 / flow.heart_rate_bpm
     peak = int(flow.curve_ml_s.argmax())
     # One whole beat that ends at the peak.
@@ -27,40 +48,65 @@ def foot_time_ms(flow: Flow) -> float:
     # The baseline places the foot and the foot places the baseline; this settles at once.
     baseline = float(np.median(curve))
     for _ in range(3):
-        foot_ms = _intercept_ms(times_ms, curve, baseline)
-        before_ms = foot_ms - rr_ms * BASELINE_SHARE_OF_BEAT * np.linspace(0.25, 1.25, 32)
+        middle_ms, rise_ms = _fit_line(times_ms, curve, baseline)
+        foot_ms = middle_ms - rise_ms / 2
+        before_ms = foot_ms - rr_ms * np.linspace(*BASELINE_SPAN, 32)
         baseline = float(np.interp(before_ms, times_ms, curve).mean())
 
-    ends_in_upstroke = times_ms[1:] > foot_ms
-    interval_ms = np.diff(times_ms)[ends_in_upstroke].max()
+    interval_ms = float(np.diff(times_ms)[times_ms[1:] > foot_ms].max())
     if interval_ms > MAX_FRAME_INTERVAL_MS + TIME_ROUNDING_MS:
         raise PCFlowError(
             f"its upstroke has frames {interval_ms:.0f} ms apart, and at most "
             f"{MAX_FRAME_INTERVAL_MS:.0f} ms will do"
         )
-    return foot_ms
+    # Third differences hold 20 times the noise's variance, and little of a smooth curve.
+    noise_ml_s = float(np.median(np.abs(np.diff(curve, 3)))) / 0.6745 / math.sqrt(20)
+    jitter_ms = rise_ms * noise_ml_s / float(curve[-1] - baseline)
+    on_line = (HIGH - LOW) * rise_ms / interval_ms
+    on_baseline = max(1.0, (BASELINE_SPAN[1] - BASELINE_SPAN[0]) * rr_ms / interval_ms)
+    return Upstroke(
+        middle_ms=middle_ms,
+        rise_ms=rise_ms,
+        # The middle rests on the line, and by half each on the baseline and on the peak's frame.
+        middle_error_ms=jitter_ms * math.sqrt(1 / on_line + (1 / on_baseline + 1) / 4),
+        rise_error_ms=jitter_ms * math.sqrt(12 / (HIGH - LOW) ** 2 / on_line + 1 / on_baseline + 1),
+        rr_ms=rr_ms,
+    )
 
 
-def _intercept_ms(times_ms: FloatArray, curve: FloatArray, baseline: float) -> float:
-    """Where the line through the last rise of `curve`, which ends at its peak, meets `baseline`."""
-    if curve[-1] <= max(baseline, 0) or curve[-1] < 2 * baseline:
-        raise PCFlowError("its flow has no systolic upstroke")
-    height = (curve - baseline) / (curve[-1] - baseline)
-    start_ms, end_ms = (_last_crossing_ms(times_ms, height, level) for level in UPSTROKE_LEVELS)
-    # Fitting the interpolated curve, not its frames, keeps a frame that slips in or out of the
-    # range from moving the line.
-    along_ms = np.linspace(start_ms, end_ms, 64)
-    slope, intercept = np.polyfit(along_ms, np.interp(along_ms, times_ms, height), 1)
-    if slope <= 0:
-        raise PCFlowError("its flow has no systolic upstroke")
-    return float(-intercept / slope)
+def transit_time_ms(upstream: Upstroke, downstream: Upstroke) -> tuple[float, float]:
+    """The foot-to-foot delay within half a beat, and its standard error.
+
+    Following a line down to its foot magnifies the noise in its slope. So the two rise times
+    count as different only as far as they differ by more than noise; without noise, this is the
+    plain difference of the feet.
+    """
+    steeper_ms = upstream.rise_ms - downstream.rise_ms
+    steeper_error_ms = math.hypot(upstream.rise_error_ms, downstream.rise_error_ms)
+    trust = 0.0
+    if abs(steeper_ms) > STANDARD_ERRORS * steeper_error_ms:
+        trust = 1 - (STANDARD_ERRORS * steeper_error_ms / steeper_ms) ** 2
+    delay_ms = downstream.middle_ms - upstream.middle_ms + trust * steeper_ms / 2
+    error_ms = math.hypot(
+        upstream.middle_error_ms, downstream.middle_error_ms, steeper_error_ms / 2
+    )
+    rr_ms = min(upstream.rr_ms, downstream.rr_ms)
+    return (delay_ms + rr_ms / 2) % rr_ms - rr_ms / 2, error_ms
+
+
+def _fit_line(times_ms: FloatArray, curve: FloatArray, baseline: float) -> tuple[float, float]:
+    """The middle and the rise time of the last rise of `curve`, which ends at its peak."""
+    if curve[-1] > max(2 * baseline, 0) and len(curve) > 4:
+        height = (curve - baseline) / (curve[-1] - baseline)
+        # Fitting the interpolated curve, not its frames, keeps a frame that slips in or out of
+        # the range from moving the line.
+        along_ms = np.linspace(*(_last_crossing_ms(times_ms, height, h) for h in (LOW, HIGH)), 64)
+        slope, intercept = np.polyfit(along_ms, np.interp(along_ms, times_ms, height), 1)
+        if slope > 0:
+            return float((0.5 - intercept) / slope), float(1 / slope)
+    raise PCFlowError("its flow has no systolic upstroke")
 
 
 def _last_crossing_ms(times_ms: FloatArray, height: FloatArray, level: float) -> float:
     below = np.flatnonzero(height < level)[-1]
     return float(np.interp(level, height[below : below + 2], times_ms[below : below + 2]))
-
-
-def transit_time_ms(upstream_foot_ms: float, downstream_foot_ms: float, rr_ms: float) -> float:
-    """The delay between two feet within half a beat, negative if the second comes first."""
-    return (downstream_foot_ms - upstream_foot_ms + rr_ms / 2) % rr_ms - rr_ms / 2

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import highdicom as hd
 import numpy as np
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
+from pydicom.config import IGNORE
+from pydicom.datadict import dictionary_VR
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
@@ -18,6 +20,16 @@ from pcflow.pipeline.study import Study, as_study
 from pcflow.values import Contours, Identity, PCFlowError, SourceImage
 from pcflow.values.anatomy import usual_name
 
+COPIED = {
+    "PatientID": "patient_id",
+    "PatientName": "patient_name",
+    "PatientBirthDate": "birth_date",
+    "PatientSex": "sex",
+    "AccessionNumber": "accession_number",
+    "StudyID": "study_id",
+    "StudyDate": "study_date",
+    "StudyTime": "study_time",
+}
 SERIES_NUMBER = 9900
 DEVICE_UID = "2.25.2665163036720635460290912654565675384"
 
@@ -66,29 +78,28 @@ def structured_report(analysis: Result | Study) -> hd.sr.ComprehensiveSR:
         procedure_reported=codes.MRI,
         imaging_measurements=summaries + frames,
     )
-    try:
-        return hd.sr.ComprehensiveSR(
-            evidence=_evidence(identities),
-            content=content,
-            series_instance_uid=generate_uid(prefix=None),
-            series_number=SERIES_NUMBER,
-            sop_instance_uid=generate_uid(prefix=None),
-            instance_number=1,
-            manufacturer="PCFlow",
-            software_versions=__version__,
-            series_description="PCFlow flow (research use)",
-            specific_character_set="ISO_IR 192",
-            coding_schemes=[
-                hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE_SCHEME, "PCFlow")
-            ],
-            is_complete=not study.failures,
-        )
-    except ValueError:
-        # highdicom's message would quote the value, which may be a birth date.
-        raise PCFlowError(
-            "The scan's patient or study fields (sex, dates, times) are not valid DICOM, so a "
-            "structured report cannot copy them. Correct them, or save without it."
-        ) from None
+    report = hd.sr.ComprehensiveSR(
+        evidence=_evidence(identities),
+        content=content,
+        series_instance_uid=generate_uid(prefix=None),
+        series_number=SERIES_NUMBER,
+        sop_instance_uid=generate_uid(prefix=None),
+        instance_number=1,
+        manufacturer="PCFlow",
+        software_versions=__version__,
+        series_description="PCFlow flow (research use)",
+        specific_character_set="ISO_IR 192",
+        coding_schemes=[
+            hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE_SCHEME, "PCFlow")
+        ],
+        is_complete=not study.failures,
+    )
+    # Copied afterwards and unchecked, to match the images even where an anonymiser broke the
+    # rules. The libraries' checks would also quote the name or birth date in a logged warning.
+    for keyword, field in COPIED.items():
+        value = getattr(study.identity, field)
+        report.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=IGNORE))
+    return report
 
 
 def _study_group(study: Study) -> Group:
@@ -193,13 +204,5 @@ def _evidence(identities: Sequence[Identity]) -> list[Dataset]:
             header.SeriesInstanceUID = image.series_uid
             header.SOPClassUID = image.sop_class_uid
             header.SOPInstanceUID = uid
-    first, identity = next(iter(evidence.values())), identities[0]
-    first.PatientID = identity.patient_id
-    first.PatientName = identity.patient_name
-    first.PatientBirthDate = identity.birth_date
-    first.PatientSex = identity.sex
-    first.AccessionNumber = identity.accession_number
-    first.StudyID = identity.study_id
-    first.StudyDate = identity.study_date
-    first.StudyTime = identity.study_time
+    next(iter(evidence.values())).update(dict.fromkeys(COPIED))
     return list(evidence.values())

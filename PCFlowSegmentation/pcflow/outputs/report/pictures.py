@@ -62,14 +62,24 @@ class Cine:
 
 
 @dataclass(frozen=True)
+class LabelledOutline:
+    """A contour, and where beside it its name starts or ends."""
+
+    points: str
+    label_x: float
+    label_y: float
+    anchor: str
+
+
+@dataclass(frozen=True)
 class Overview:
-    """The whole slice in one frame, in mm, with each vessel's (contour, centre x, centre y)."""
+    """The whole slice in one frame, in mm."""
 
     image: str
     frame: int
     width_mm: float
     height_mm: float
-    outlines: dict[str, tuple[str, float, float]]
+    outlines: dict[str, LabelledOutline]
 
 
 def cine(vessel: Vessel) -> Cine:
@@ -111,14 +121,23 @@ def overview(scan: Scan, vessels: Mapping[str, Vessel]) -> Overview:
     """The frame of greatest flow, in which to check that each vessel is the one it is called."""
     frame = int(np.sum([np.abs(v.flow.curve_ml_s) for v in vessels.values()], axis=0).argmax())
     white = max(_white_level(scan, v.contours.coverage(scan)) for v in vessels.values())
-    outlines = {}
-    for name, vessel in vessels.items():
-        wall_mm = (vessel.contours.points[frame] + 0.5) * scan.spacing_xy_mm
-        x_mm, y_mm = polygons.centroid(wall_mm).round(1).tolist()
-        outlines[name] = (svg_points(wall_mm), x_mm, y_mm)
+    walls_mm = [(v.contours.points[frame] + 0.5) * scan.spacing_xy_mm for v in vessels.values()]
+    middle_mm = np.mean([polygons.centroid(wall_mm) for wall_mm in walls_mm], axis=0)
+    outlines = {
+        name: _labelled(wall_mm, middle_mm) for name, wall_mm in zip(vessels, walls_mm, strict=True)
+    }
     height_mm, width_mm = np.multiply(scan.image_shape, scan.spacing_mm).round(2).tolist()
     image = _data_uri(_to_bytes(scan.magnitude[frame] / (1.25 * white), GAMMA))
     return Overview(image, frame, width_mm, height_mm, outlines)
+
+
+def _labelled(wall_mm: FloatArray, middle_mm: FloatArray) -> LabelledOutline:
+    """The name goes on the side away from the other vessels, where it hides none of them."""
+    centre_mm = polygons.centroid(wall_mm)
+    outwards = centre_mm - middle_mm + (1e-3, 0)
+    edge_mm = wall_mm[(wall_mm @ outwards).argmax()]
+    x_mm, y_mm = (edge_mm + 0.35 * (edge_mm - centre_mm)).round(1).tolist()
+    return LabelledOutline(svg_points(wall_mm), x_mm, y_mm, "start" if outwards[0] > 0 else "end")
 
 
 def _white_level(scan: Scan, coverage: Coverage) -> float:

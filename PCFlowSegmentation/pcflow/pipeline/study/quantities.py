@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pcflow.measurement import Flow
-from pcflow.measurement.pulse_wave import foot_time_ms, transit_time_ms
+from pcflow.measurement.pulse_wave import fit_upstroke, transit_time_ms
 from pcflow.pipeline.study.inputs import StudyInputs
 from pcflow.pipeline.study.results import Quantity
 from pcflow.pipeline.study.roster import Roster, Undecided
@@ -126,24 +126,24 @@ def _pulse_wave_velocity(roster: Roster, inputs: StudyInputs) -> Iterator[Findin
         return
     label = "Pulse wave velocity"
     ends = _Sum(roster, inputs.path_ends)
-    feet_ms = []
+    upstrokes = []
     for name, flow in zip(ends.names, ends.flows, strict=True):
         try:
-            feet_ms.append(foot_time_ms(flow))
+            upstrokes.append(fit_upstroke(flow))
         except PCFlowError as error:
             yield _withheld(label, str(error), vessel=name)
             return
-    rr_ms = 60_000 / max(flow.heart_rate_bpm for flow in ends.flows)
-    delay_ms = transit_time_ms(feet_ms[0], feet_ms[1], rr_ms)
+    delay_ms, error_ms = transit_time_ms(*upstrokes)
+    delay = f"{delay_ms:.1f} ± {error_ms:.1f} ms"
     first, second = ends.names
-    if delay_ms < inputs.path_length_mm / MAX_PULSE_WAVE_VELOCITY_M_S:
+    if delay_ms < max(2 * error_ms, inputs.path_length_mm / MAX_PULSE_WAVE_VELOCITY_M_S):
         reason = (
-            f"the delay from {first} to {second} is {delay_ms:.1f} ms, too short to measure; "
+            f"the delay from {first} to {second} is {delay}, too short to measure; "
             "check both curves and their order"
         )
         yield _withheld(label, reason)
         return
-    formula = f"{inputs.path_length_mm:g} mm / {delay_ms:.1f} ms, foot to foot, {first} to {second}"
+    formula = f"{inputs.path_length_mm:g} mm / ({delay}), foot to foot, {first} to {second}"
     velocity = Quantity(label, inputs.path_length_mm / delay_ms, "m/s", formula, decimals=1)
     yield "pulse_wave_velocity_m_s", velocity
     yield from _check_heart_rates("pulse wave velocity", ends.flows)

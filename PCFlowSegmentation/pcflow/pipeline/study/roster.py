@@ -91,6 +91,10 @@ class Roster:
                 f"There is no vessel {name!r}. The vessels are: {', '.join(self.entries)}."
             )
         chosen = self._chosen[_key(name)]
+        if chosen is None and is_neutral_name(name):
+            raise PCFlowError(
+                f"Several scans have a {name}. Use one of: {', '.join(self.entries)}."
+            )
         if chosen is None:
             raise Undecided(name)
         return next(unique for unique, entry in self.entries.items() if entry is chosen)

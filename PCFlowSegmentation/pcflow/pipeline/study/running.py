@@ -11,8 +11,9 @@ from pcflow.pipeline.results import Result, Settings
 from pcflow.pipeline.study.combining import check_one_study, combine
 from pcflow.pipeline.study.inputs import StudyInputs
 from pcflow.pipeline.study.results import FailedScan, Study
-from pcflow.reading import MissingFactError, ScanEntry, find_some
+from pcflow.reading import FACTS, MissingFactError, ScanEntry, find_some
 from pcflow.values import Contours, PCFlowError, Scan, Seed
+from pcflow.values.errors import choose
 
 
 @dataclass(frozen=True)
@@ -51,21 +52,18 @@ def analyze_study(
         Called with (scans done, scans in all).
     """
     entries = find_some(source) if isinstance(source, str | os.PathLike) else list(source)
-    settings, facts = settings or Settings(), facts or {}
+    settings = settings or Settings()
+    facts = {name: value for name, value in (facts or {}).items() if value is not None}
     check_one_study([entry.identity for entry in entries])
     if len(entries) > 1 and settings.phantom is not None:
         raise PCFlowError("A phantom fits one plane. Choose the scan that it is for (--series).")
-    if len(entries) > 1 and facts and not any(entry.question for entry in entries):
-        raise PCFlowError(
-            f"There are {len(entries)} scans, and each records its own {', '.join(facts)}. "
-            "To overrule one, choose it with --series."
-        )
 
     results, failures = [], []
+    needed: set[str] = set(facts) if len(entries) == 1 else set()
     for done, entry in enumerate(entries, 1):
         chosen = None
         try:
-            scan = entry.load(**facts) if len(entries) == 1 else _load_among_several(entry, facts)
+            scan = entry.load(**facts) if len(entries) == 1 else _load_asking(entry, facts, needed)
             if chosen := Plan() if plan is None else plan(entry, scan):
                 results.append(_follow(scan, chosen, settings))
         except PCFlowError as error:
@@ -78,12 +76,20 @@ def analyze_study(
                 raise PCFlowError(str(failures[-1])) from error
         if progress is not None:
             progress(done, len(entries))
+    if results and (
+        idle := [choose(FACTS, name, "fact").flag for name in facts if name not in needed]
+    ):
+        raise PCFlowError(
+            f"None of the {len(entries)} scans lacks what {', '.join(idle)} gives. "
+            "To overrule a scan's own value, choose it with --series."
+        )
     if not results:
         raise PCFlowError("\n".join(["No scan gave a result.", *map(str, failures)]))
     return combine(results, inputs, failures)
 
 
-def _load_among_several(entry: ScanEntry, facts: Mapping[str, Any]) -> Scan:
+def _load_asking(entry: ScanEntry, facts: Mapping[str, Any], needed: set[str]) -> Scan:
+    """Load with only the facts that the scan asks for, and add those to `needed`."""
     used: dict[str, Any] = {}
     while True:
         try:
@@ -95,6 +101,7 @@ def _load_among_several(entry: ScanEntry, facts: Mapping[str, Any]) -> Scan:
             if "cm_s_per_unit" in answers:
                 answers["zero_value"] = facts.get("zero_value")
             used |= answers
+            needed.update(answers)
 
 
 def _follow(scan: Scan, plan: Plan, settings: Settings) -> Result:

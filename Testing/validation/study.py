@@ -1,0 +1,122 @@
+"""Qp/Qs and pulse wave velocity against the simulator's truth."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import pcflow
+from pcflow.simulation import chest_case, simulate
+from pcflow.simulation.cases import random_protocol
+from Testing.reporting import Section, Target, table
+
+FIRST_SEED = 10_000
+SHUNTS = np.linspace(0.8, 3.0, 20)
+WAVE_SPEEDS_M_S = np.linspace(3.5, 14.0, 10)
+PATH_LENGTH_MM = 120.0
+
+
+def click(truth):
+    return pcflow.Point(*truth.contours.points.mean(axis=(0, 1)))
+
+
+def shunt_errors(seed, qp_qs):
+    """The error of Qp/Qs from clicks, from the true contours, and from clicks without ghosts."""
+    rng = np.random.default_rng(seed)
+    chest = chest_case(seed, qp_qs=qp_qs)
+    results, true_outputs = ([], [], []), []
+    for number, name in enumerate(["MPA", "AAo"]):
+        # Each scan has its own protocol, offset and noise, and a heart rate within 5%.
+        aimed = replace(chest, vessels=tuple(v for v in chest.vessels if v.name == name))
+        protocol = random_protocol(rng, aimed)
+        rr_ms = chest.rr_ms * rng.uniform(0.95, 1.05)
+        venc_cm_s = protocol.venc_cm_s * protocol.rr_ms / rr_ms
+        case = replace(
+            protocol, vessels=chest.vessels, rr_ms=rr_ms, venc_cm_s=venc_cm_s, seed=seed + number
+        )
+        simulation = simulate(case)
+        scan, truth = simulation.scan, simulation.truth[name]
+        true_outputs.append(truth.net_ml / rr_ms)
+        ghost_free = simulate(replace(case, ghosting=0)).scan
+        results[0].append(pcflow.analyze(scan, {name: click(truth)}))
+        results[1].append(pcflow.analyze(scan, {name: truth.contours}))
+        results[2].append(pcflow.analyze(ghost_free, {name: click(truth)}))
+    true_ratio = true_outputs[0] / true_outputs[1]
+    return [pcflow.combine(pair).quantities["qp_qs"].value - true_ratio for pair in results]
+
+
+def wave_speed_errors_pct(seed, speed_m_s):
+    """The error of pulse wave velocity with frames 10, 20 and 30 ms apart, and 10 without ghosts."""
+    chest = chest_case(seed)
+    aorta, descending, *others = chest.vessels
+    frame_count = 6 * round(chest.rr_ms / 60)
+    rr_ms = 10.0 * frame_count
+    onset = aorta.waveform.onset + PATH_LENGTH_MM / speed_m_s / rr_ms
+    descending = replace(descending, waveform=replace(descending.waveform, onset=onset))
+    pixel_mm = max(chest.spacing_mm[1], 1.4)
+    case = replace(
+        chest,
+        vessels=(aorta, descending, *others),
+        rr_ms=rr_ms,
+        frame_count=frame_count,
+        spacing_mm=(pixel_mm, pixel_mm),
+        interpolation=1.0,
+    )
+    simulation = simulate(case)
+    clicks = {name: click(simulation.truth[name]) for name in ("AAo", "DAo")}
+    errors_pct = []
+    ghost_free = simulate(replace(case, ghosting=0)).scan
+    for scan, step in [*((simulation.scan, step) for step in (1, 2, 3)), (ghost_free, 1)]:
+        thinned = {key: getattr(scan, key)[::step] for key in ("magnitude", "velocity", "times_ms")}
+        result = pcflow.analyze(replace(scan, **thinned), clicks)
+        study = pcflow.combine([result], pcflow.StudyInputs(path_length_mm=PATH_LENGTH_MM))
+        found = study.quantities.get("pulse_wave_velocity_m_s")
+        errors_pct.append(100 * (found.value / speed_m_s - 1) if found else np.nan)
+    return errors_pct
+
+
+def run():
+    shunts = np.array([shunt_errors(FIRST_SEED + i, ratio) for i, ratio in enumerate(SHUNTS)])
+    waves = np.array(
+        [wave_speed_errors_pct(FIRST_SEED + i, speed) for i, speed in enumerate(WAVE_SPEEDS_M_S)]
+    )
+    ways = ["One click a vessel", "True contours", "One click, the same scans without ghosts"]
+    shunt_rows = [
+        (way, f"{e.mean():+.3f}", f"{e.std(ddof=1):.3f}", f"{np.abs(e).max():.3f}")
+        for way, e in zip(ways, shunts.T, strict=True)
+    ]
+    wave_rows = [
+        (
+            frames,
+            f"{np.nanmean(e):+.1f}%",
+            f"{np.nanmedian(np.abs(e)):.1f}%",
+            f"{np.nanmax(np.abs(e)):.1f}%",
+            np.isnan(e).sum(),
+        )
+        for frames, e in zip(
+            ["10 ms", "20 ms", "30 ms", "10 ms, without ghosts"], waves.T, strict=True
+        )
+    ]
+    spread, worst_pct = shunts[:, 0].std(ddof=1), np.abs(waves[:, 0]).max()
+    return Section(
+        "Qp/Qs and pulse wave velocity",
+        [
+            f"Simulated. {len(SHUNTS)} chests have shunts from {SHUNTS[0]:g} to {SHUNTS[-1]:g}. "
+            "Each is scanned twice, for the pulmonary trunk and for the aorta, with its own pixel "
+            "size, frames, VENC, offset and noise, and heart rates up to 10% apart. The errors are "
+            "of the ratio itself, with default settings.",
+            table(["Qp/Qs from", "Bias", "SD", "Worst"], shunt_rows),
+            f"In {len(WAVE_SPEEDS_M_S)} more, the descending aorta's wave follows the ascending "
+            f"aorta's at {WAVE_SPEEDS_M_S[0]:g} to {WAVE_SPEEDS_M_S[-1]:g} m/s over "
+            f"{PATH_LENGTH_MM:g} mm, and both are segmented from a click. The simulated upstroke "
+            "keeps its shape on the way; real ones do not, which adds error.",
+            table(["Frames apart", "Bias", "Median error", "Worst", "Withheld"], wave_rows),
+        ],
+        [
+            Target("Qp/Qs within 0.02 (SD), shunts 0.8 to 3", f"{spread:.3f}", spread <= 0.02),
+            Target(
+                "Pulse wave velocity within 10% at 10 ms frames",
+                f"worst {worst_pct:.1f}%",
+                worst_pct <= 10,
+            ),
+        ],
+    )
