@@ -47,12 +47,15 @@ class Field:
             return self.inside.astype(np.float32)
         magnitude = np.abs(self.magnitude, dtype=np.float32) * self.inside
         mean = self.frame_mean(magnitude)
-        return np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
+        return np.asarray(
+            np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
+        )
 
     @property
     def negligible_noise(self) -> FloatArray:
+        """For each frame, shaped to broadcast."""
         mean_square = self.frame_mean(squared_length(self.vectors)) / len(self.vectors)
-        return NEGLIGIBLE_NOISE_SHARE * np.sqrt(mean_square, dtype=np.float32)
+        return np.asarray(NEGLIGIBLE_NOISE_SHARE * np.sqrt(mean_square), np.float32)
 
     @property
     def wall_pixels(self) -> BoolArray:

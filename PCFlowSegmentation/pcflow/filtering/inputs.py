@@ -46,11 +46,7 @@ def mask_frames(
     mask: ArrayLike | None, shape: Shape, space: Shape, dilate_pixels: int
 ) -> BoolArray:
     """The (frame, *space) pixels to filter: the mask, widened, or else all of them."""
-    if not isinstance(dilate_pixels, Integral) or not 0 <= dilate_pixels <= MAX_DILATION_PIXELS:
-        raise PCFlowError(
-            f"The mask can be dilated by 0 to {MAX_DILATION_PIXELS} whole pixels, "
-            f"not {dilate_pixels!r}."
-        )
+    check_dilation(dilate_pixels)
     inside = image_frames(np.ones(space, bool) if mask is None else mask, "mask", shape, space) != 0
     if not inside.any():
         raise PCFlowError("The mask is empty. Mark the vessel in it, or leave the mask out.")
@@ -59,6 +55,14 @@ def mask_frames(
             if frame.any():
                 frame[...] = ndimage.distance_transform_edt(~frame) <= dilate_pixels
     return np.asarray(inside)
+
+
+def check_dilation(dilate_pixels: int) -> None:
+    if not isinstance(dilate_pixels, Integral) or not 0 <= dilate_pixels <= MAX_DILATION_PIXELS:
+        raise PCFlowError(
+            f"The mask can be dilated by 0 to {MAX_DILATION_PIXELS} whole pixels, "
+            f"not {dilate_pixels!r}."
+        )
 
 
 def _finite(values: ArrayLike, what: str) -> NDArray[Any]:

@@ -21,7 +21,8 @@ def blur(images: FloatArray, sigma: float, spatial_dims: int) -> FloatArray:
     """Sums of (..., *space) images round each pixel, under a Gaussian whose peak is 1."""
     blurred = np.empty_like(images)
     for tile, source in _tiles(images.shape[-spatial_dims:], sigma):
-        (blurred[..., *tile],) = _moments(images, tile, source, sigma, 0).values()
+        (sums,) = _moments(images, tile, source, sigma, 0).values()
+        _crop(blurred, tile)[...] = sums
     return blurred
 
 
@@ -79,6 +80,10 @@ def _eliminate(matrix: list[list[FloatArray]], right: list[FloatArray]) -> None:
                 matrix[row][column] -= factor * matrix[last][column]
 
 
+def _crop(images: FloatArray, box: Box) -> FloatArray:
+    return images[(slice(None),) * (images.ndim - len(box)) + box]
+
+
 def _tiles(space: tuple[int, ...], sigma: float) -> Iterator[tuple[Box, Box]]:
     """Boxes that cover the image, each with the wider box that its sums draw on."""
     reach = int(_REACH_SIGMAS * sigma + 0.5)
@@ -98,7 +103,7 @@ def _moments(
     images: FloatArray, tile: Box, source: Box, sigma: float, degree: int
 ) -> dict[Powers, FloatArray]:
     """Gaussian sums of the images times each product of powers of the offset, up to `degree`."""
-    moments: dict[Powers, FloatArray] = {(): np.ascontiguousarray(images[..., *source])}
+    moments: dict[Powers, FloatArray] = {(): np.ascontiguousarray(_crop(images, source))}
     for axis, (made, used) in enumerate(zip(tile, source, strict=True), start=-len(tile)):
         kernels = _kernels(
             made.start - used.start, made.stop - used.start, used.stop - used.start, sigma

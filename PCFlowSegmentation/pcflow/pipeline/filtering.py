@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from pcflow.correction import unwrap
 from pcflow.filtering import DEFAULT_METHOD, METHODS, Filtered, filter_with_membership
-from pcflow.filtering.inputs import mask_frames
+from pcflow.filtering.field import Options
+from pcflow.filtering.inputs import check_dilation, mask_frames
 from pcflow.measurement import Flow, measure
 from pcflow.measurement.shear import (
     BLOOD_VISCOSITY_MPA_S,
@@ -19,8 +20,8 @@ from pcflow.measurement.shear import (
 )
 from pcflow.measurement.shear_walls import Wall, contour_walls, mask_walls
 from pcflow.pipeline.analysis import Analysis
-from pcflow.pipeline.results import Settings, Vessel
-from pcflow.values import BoolArray, Contours, FloatArray, PCFlowError, Scan
+from pcflow.pipeline.results import Vessel
+from pcflow.values import BoolArray, Contours, FloatArray, PCFlowError, QualityWarning, Scan
 from pcflow.values.arrays import frozen_array, positive_number
 from pcflow.values.errors import choose
 
@@ -40,6 +41,8 @@ class FilterSettings:
 
     def __post_init__(self) -> None:
         choose(METHODS, self.method, "filter")
+        Options(self.window, self.norm)
+        check_dilation(self.dilate_pixels)
         lowest, highest = VISCOSITY_RANGE_MPA_S
         if not lowest <= positive_number(self.viscosity_mpa_s, "The viscosity") <= highest:
             raise PCFlowError(
@@ -59,13 +62,25 @@ class State:
 
 @dataclass(frozen=True)
 class Row:
-    """A line of the before-and-after table. `key` names it in files, `label` and `unit` on screen."""
+    """A line of the before-and-after table. `key` names it in files, and `label` on screen."""
 
     key: str
     label: str
     unit: str
     before: float | None
     after: float | None
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """Before and after to three figures, or empty where there is no value."""
+
+        def text(value: float | None) -> str:
+            if value is None:
+                return ""
+            decimals = sum(abs(value) < limit for limit in (1, 10, 100))
+            return f"{value:.{decimals}f}"
+
+        return text(self.before), text(self.after)
 
 
 _WALL_ROWS = {
@@ -107,7 +122,7 @@ class Filtering:
     nmse: float
 
     def table(self) -> list[Row]:
-        change = Row("nmse", "NMSE against unfiltered", "", None, self.nmse)
+        change = Row("nmse", "Change (NMSE)", "", None, self.nmse)
         return [*_rows(_WALL_ROWS, self.before.wall, self.after.wall), change]
 
 
@@ -115,13 +130,20 @@ class Filtering:
 class VesselFiltering(Filtering):
     """What a filter did to one vessel of a scan.
 
-    `vessel` is the usual measurement, of corrected and unfiltered velocity, with its warnings.
+    `vessel` is the usual measurement, of corrected and unfiltered velocity.
     `scan` is corrected and filtered, and `flow` is measured on it in the same forward direction.
+    `warnings` are those of the scan and of the vessel.
     """
 
     vessel: Vessel
     scan: Scan
     flow: Flow
+    warnings: tuple[QualityWarning, ...]
+
+    @property
+    def peak_frame(self) -> int:
+        """The frame of greatest flow, either way."""
+        return int(np.abs(self.flow.curve_ml_s).argmax())
 
     def table(self) -> list[Row]:
         return [*super().table(), *_rows(_FLOW_ROWS, self.vessel.flow, self.flow)]
@@ -171,6 +193,7 @@ def filter_vessel(
         vessel=vessel,
         scan=clean,
         flow=flow,
+        warnings=analysis.result([vessel]).warnings,
     )
 
 
@@ -227,7 +250,7 @@ def _corrected_in_plane(analysis: Analysis, contours: Contours) -> list[FloatArr
         return replace(scan, velocity=scan.vectors[..., index], vectors=None)
 
     velocities = []
-    settings: Settings = analysis.settings
+    settings = analysis.settings
     for index in (0, 1):
         if (scan := component(analysis.scan, index)) is not None:
             phantom = settings.phantom and component(settings.phantom, index)
