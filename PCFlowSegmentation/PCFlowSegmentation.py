@@ -1,0 +1,80 @@
+"""Blood flow from phase-contrast MRI: click a vessel, see its flow."""
+
+import slicer
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+from pcflow.scene import views, workspace
+from PCFlowSegmentationLib.logic import Logic
+from PCFlowSegmentationLib.self_test import run_self_test
+
+HELP = """
+<p>Measures blood flow in 2D phase-contrast MRI. For research use, not a medical device.</p>
+<ol>
+<li>Open a scan, here or from the DICOM module. <i>Demo</i> opens a simulated one.</li>
+<li>Press a vessel's name and click inside it, or press <i>Find vessels</i>.</li>
+<li>Play the cine. Drag a handle wherever the contour is off the wall.</li>
+<li>Read the warnings, then save the results under <i>Save</i>.</li>
+</ol>
+"""
+
+
+class PCFlowSegmentation(ScriptedLoadableModule):
+    def __init__(self, parent: object) -> None:
+        super().__init__(parent)
+        self.parent.title = "PCFlow Segmentation"
+        self.parent.categories = ["Cardiac"]
+        self.parent.dependencies = ["Markups", "Plots", "Segmentations", "Sequences", "Tables"]
+        self.parent.contributors = ["The PCFlow contributors"]
+        self.parent.helpText = HELP
+        self.parent.acknowledgementText = "docs/methods.md names the papers behind each method."
+        slicer.app.connect("startupCompleted()", _start)
+
+
+def _start() -> None:
+    """A saved scene can be opened, and its handles dragged, before the panel ever is."""
+    from PCFlowSegmentationLib import dicom_plugin
+
+    dicom_plugin.register()
+    views.register_layout()
+    workspace()
+
+
+class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
+
+        super().setup()
+        self.logic = PCFlowSegmentationLogic()
+        self.panel = SegmentationPanel(self.resourcePath("UI/PCFlowSegmentation.ui"))
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.exit()
+
+
+class PCFlowSegmentationLogic(ScriptedLoadableModuleLogic, Logic):
+    """For the Python console: see `Logic`."""
+
+
+class PCFlowSegmentationTest(ScriptedLoadableModuleTest):
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear(False)
+
+    def runTest(self) -> None:
+        self.setUp()
+        self.test_demo()
+
+    def test_demo(self) -> None:
+        run_self_test(self, PCFlowSegmentationLogic())
+        self.delayDisplay("Test passed")

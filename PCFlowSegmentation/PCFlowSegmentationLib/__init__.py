@@ -1,0 +1,1 @@
+"""The panel, the console's logic and the DICOM plugin. `panel` also serves PCFlowFilter."""

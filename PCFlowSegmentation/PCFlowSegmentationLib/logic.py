@@ -1,0 +1,146 @@
+"""Everything that the panel does, for the Python console: nodes in, nodes out."""
+
+import logging
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+import pcflow
+from pcflow.pipeline import Result, Vessel
+from pcflow.pipeline.study import Study
+from pcflow.scene import FlowScan, Node, opening, studies, workspace
+from pcflow.values import Contours, PCFlowError, Scan, Seed
+
+Location = str | PathLike[str]
+
+
+class Logic:
+    """A scan's node is its record, or any other of its nodes. A vessel's is its segmentation, its
+    segmentation sequence or its curve. The logic holds no state, so any instance will do.
+    """
+
+    def open(self, path: Location, **options: Any) -> Node:
+        """A folder, a zip or a file. `options` are those of `pcflow.load`."""
+        return self.add_scan(pcflow.load(path, **options))
+
+    def open_demo(self) -> Node:
+        return self.add_scan(opening.demo_scan())
+
+    def open_sequences(self, magnitude: Node, phase: Node, **facts: Any) -> Node:
+        """Cines in the scene, with `venc_cm_s`, `rr_ms`, `cm_s_per_unit`, `frame_interval_ms`."""
+        return self.add_scan(opening.scan_from_nodes(magnitude, phase, **facts))
+
+    def open_results(self, folder: Location, images: Location | None = None) -> list[Node]:
+        """Saved results, for correction. `images` is the folder that was analysed."""
+        reopened = opening.open_results(folder, images)
+        for difference in reopened.differences:
+            logging.getLogger(__name__).warning(difference)
+        return [flow_scan.record.node for flow_scan in reopened.scans]
+
+    def add_scan(self, scan: Scan) -> Node:
+        return workspace().add(scan).record.node
+
+    def scans(self) -> list[Node]:
+        return [flow_scan.record.node for flow_scan in workspace().scans]
+
+    def flow_scan(self, node: Node) -> FlowScan:
+        """The object behind a scan's nodes, with `frame`, `playing`, `undo()`, `redo()` and more."""
+        return workspace().scan_of(node)
+
+    def show(self, scan: Node, *, static_tissue: bool = False) -> None:
+        flow_scan = self.flow_scan(scan)
+        flow_scan.display.static_tissue_visible = static_tissue
+        workspace().show(flow_scan)
+
+    def close(self, scan: Node) -> None:
+        workspace().close(self.flow_scan(scan))
+
+    def add_vessel(self, scan: Node, name: str | None, seed: Node | Seed | Contours) -> Node:
+        """From a point list, an ROI or a closed curve on the current frame, or a `pcflow` seed."""
+        flow_scan = self.flow_scan(scan)
+        return flow_scan.nodes(flow_scan.add_vessel(name, seed)).segmentation
+
+    def find_vessels(self, scan: Node) -> dict[str, Node]:
+        self.flow_scan(scan).find_vessels()
+        return self.vessels(scan)
+
+    def open_contours(self, scan: Node, path: Location) -> dict[str, Node]:
+        self.flow_scan(scan).open_contours(path)
+        return self.vessels(scan)
+
+    def vessels(self, scan: Node) -> dict[str, Node]:
+        flow_scan = self.flow_scan(scan)
+        return {name: flow_scan.nodes(name).segmentation for name in flow_scan.result.vessels}
+
+    def rename(self, vessel: Node, name: str) -> None:
+        flow_scan, old_name = self._vessel(vessel)
+        flow_scan.rename(old_name, name)
+
+    def flip(self, vessel: Node) -> None:
+        FlowScan.flip(*self._vessel(vessel))
+
+    def delete(self, vessel: Node) -> None:
+        FlowScan.delete(*self._vessel(vessel))
+
+    def redraw(
+        self,
+        vessel: Node,
+        outline: Node | ArrayLike,
+        frame: int | None = None,
+        *,
+        follow: bool = False,
+    ) -> None:
+        """Correct a frame to a closed curve, or to (node, 2) pixel points."""
+        flow_scan, name = self._vessel(vessel)
+        flow_scan.redraw(name, outline, frame, follow=follow)
+
+    def configure(self, scan: Node, **settings: Any) -> None:
+        """Fields of `pcflow.pipeline.Settings`. The phantom may be another scan's node."""
+        if hasattr(settings.get("phantom"), "GetID"):
+            settings["phantom"] = self.flow_scan(settings["phantom"]).scan
+        self.flow_scan(scan).configure(**settings)
+
+    def result(self, scan: Node) -> Result:
+        flow_scan = self.flow_scan(scan)
+        flow_scan.take_painting()
+        return flow_scan.result
+
+    def measured(self, vessel: Node) -> Vessel:
+        """Its `flow`, `contours` and `warnings`."""
+        return self.result(vessel).vessels[self._vessel(vessel)[1]]
+
+    def table(self, scan: Node) -> Node:
+        return self._derived(scan, "Results")
+
+    def chart(self, scan: Node) -> Node:
+        return self._derived(scan, "Chart")
+
+    def study(self, scan: Node, **inputs: Any) -> Study:
+        """The quantities over all open scans of this study. `inputs`, which are kept, are fields
+        of `pcflow.StudyInputs`.
+        """
+        flow_scan = self.flow_scan(scan)
+        studies.take_painting(flow_scan)
+        wanted = replace(studies.inputs_of(flow_scan), **inputs)
+        study = studies.study_of(flow_scan, wanted)
+        studies.set_inputs(flow_scan, wanted)
+        return study
+
+    def save(self, scan: Node, folder: Location, **options: Any) -> list[Path]:
+        """The study's files. `options` are those of `pcflow.save`."""
+        return studies.save(self.flow_scan(scan), folder, **options)
+
+    def _derived(self, scan: Node, role: str) -> Node:
+        flow_scan = self.flow_scan(scan)
+        flow_scan.take_painting()
+        flow_scan.refresh()
+        return flow_scan.record.get(role)
+
+    def _vessel(self, node: Node) -> tuple[FlowScan, str]:
+        flow_scan = self.flow_scan(node)
+        if (name := flow_scan.vessel_of(node)) is None:
+            raise PCFlowError(f"{node.GetName()} is not a vessel. Give a vessel's segmentation.")
+        return flow_scan, name

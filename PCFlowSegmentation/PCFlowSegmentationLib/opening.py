@@ -1,0 +1,266 @@
+"""Opening a scan: the buttons, the choice among several, and the fields for what files lack."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+
+from pcflow import reading
+from pcflow.reading import FACTS, MissingFactError, ScanEntry
+from pcflow.scene import FlowScan, Node, opening
+from pcflow.values import PCFlowError, Scan
+from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, fill, typed_number
+
+SEQUENCE_FACTS = ("venc_cm_s", "cm_s_per_unit", "rr_ms")
+
+
+@dataclass
+class _Question:
+    """An action that waits for the user to state facts."""
+
+    cause: str
+    names: list[str]
+    action: Callable[..., object]
+    cines: list[Node] = field(default_factory=list)
+
+
+class Opening:
+    def __init__(
+        self,
+        panel: Panel,
+        opened: Callable[[], None],
+        came_from: Callable[[FlowScan, Path], None],
+    ) -> None:
+        self._panel, self._ui = panel, panel.ui
+        self._opened, self._came_from = opened, came_from
+        self._offered: Sequence[ScanEntry] = ()
+        self._use: Callable[[Scan], object] = self._add
+        self._queue: list[ScanEntry] = []
+        self._question: _Question | None = None
+        self._images_folder: Path | None = None
+        ui, on = panel.ui, panel.on
+
+        self.fields: dict[str, Widget] = {}
+        for name, fact in FACTS.items():
+            label = fact.label.removeprefix("the ") + (f" ({fact.unit})" if fact.unit else "")
+            self.fields[name] = qt.QLineEdit()
+            ui.factsForm.layout().addRow(label[0].upper() + label[1:], self.fields[name])
+
+        self.menu = qt.QMenu(ui.moreButton)
+        for text, action in (
+            ("File or zip…", self._open_file),
+            ("Magnitude and phase in the scene…", self._open_cines),
+            ("Saved results…", self._open_results),
+            ("Saved contours, on this scan…", self._open_contours),
+        ):
+            on(self.menu.addAction(text), "triggered()", action)
+        ui.moreButton.setMenu(self.menu)
+        on(ui.folderButton, "clicked()", self._open_folder)
+        on(ui.demoButton, "clicked()", self._open_demo)
+        on(ui.closeButton, "clicked()", self._close)
+        on(ui.choiceButton, "clicked()", self._open_chosen)
+        on(ui.factsButton, "clicked()", self._answer)
+        on(ui.choiceCancelButton, "clicked()", self._reset)
+        on(ui.factsCancelButton, "clicked()", self._skip)
+
+    def _reset(self) -> None:
+        self._offered, self._queue, self._question, self._use = (), [], None, self._add
+
+    def _choose_folder(self, title: str) -> str:
+        return str(qt.QFileDialog.getExistingDirectory(self._panel.widget, title))
+
+    def _add(self, scan: Scan) -> None:
+        self._panel.workspace.add(scan)
+        self._opened()
+
+    def _open_demo(self) -> None:
+        self._reset()
+        with busy():
+            self._add(opening.demo_scan())
+
+    def _close(self) -> None:
+        flow_scan = self._panel.scan
+        question = f"Close {flow_scan.name}? Its contours will be lost unless you saved them."
+        if not flow_scan.result.vessels or slicer.util.confirmYesNoDisplay(question):
+            self._panel.workspace.close(flow_scan)
+
+    def _open_folder(self) -> None:
+        self._search(self._choose_folder("The folder with the scan"), self._add)
+
+    def _open_file(self) -> None:
+        path = qt.QFileDialog.getOpenFileName(
+            self._panel.widget, "A zip, DICOM, NIfTI or NRRD file"
+        )
+        self._search(path, self._add)
+
+    def choose_phantom(self) -> None:
+        flow_scan = self._panel.scan
+        folder = self._choose_folder("The folder with the phantom scan")
+        self._search(folder, lambda scan: flow_scan.configure(correct_offset=True, phantom=scan))
+
+    def _search(self, path: str, use: Callable[[Scan], object]) -> None:
+        if not path:
+            return
+        self._reset()
+        with busy():
+            entries = reading.find_some(path, progress=self._panel.show_progress)
+        self._use = use
+        if len(entries) == 1:
+            self._queue = list(entries)
+            self._work_through_queue()
+        else:
+            self._offer(entries)
+
+    def _offer(self, entries: Sequence[ScanEntry]) -> None:
+        self._offered, choices = entries, self._ui.choiceList
+        choices.clear()
+        is_phantom = self._use != self._add
+        choices.setSelectionMode(
+            qt.QAbstractItemView.SingleSelection
+            if is_phantom
+            else qt.QAbstractItemView.MultiSelection
+        )
+        has_several_studies = (
+            len({(e.identity.patient_id, e.identity.study_uid) for e in entries}) > 1
+        )
+        for row, entry in enumerate(entries):
+            who = entry.identity
+            study = f"Patient {who.patient_id}, {who.study_date}. " if has_several_studies else ""
+            problem = f"\nCannot be opened: {entry.problem}" if entry.problem else ""
+            choices.addItem(f"{study}{entry}{problem}")
+            if entry.problem:
+                choices.item(row).setFlags(qt.Qt.NoItemFlags)
+
+    def _open_chosen(self) -> None:
+        choices = self._ui.choiceList
+        chosen = [
+            entry for row, entry in enumerate(self._offered) if choices.item(row).isSelected()
+        ]
+        if not chosen:
+            raise PCFlowError("Click a scan in the list first.")
+        self._offered, self._queue = (), chosen
+        self._work_through_queue()
+
+    def open_entries(self, entries: Sequence[ScanEntry]) -> None:
+        """Open scans that were found elsewhere, after any that are waiting for an answer."""
+        if self._question is None:
+            self._reset()
+        self._queue += entries
+        self._panel.attempt(self._work_through_queue)
+
+    def _work_through_queue(self) -> None:
+        """One scan that fails does not hold up the others."""
+        failures = []
+        while self._queue and self._question is None:
+            entry = self._queue.pop(0)
+            try:
+                self._run(partial(self._load, entry), str(entry))
+            except PCFlowError as error:
+                failures.append(str(error))
+        if failures:
+            self._panel.say(" ".join(failures), ERROR)
+
+    def _load(self, entry: ScanEntry, **facts: Any) -> None:
+        self._use(entry.load(**facts))
+
+    def _run(self, action: Callable[..., object], subject: str) -> None:
+        try:
+            with busy():
+                action()
+        except MissingFactError as error:
+            self._ask(_Question(f"{subject}. {error.cause}", list(error.facts), action))
+
+    def _ask(self, question: _Question) -> None:
+        self._question = question
+        for text_field in (*self.fields.values(), self._ui.patientField):
+            text_field.clear()  # another scan's VENC must never be taken for this one's
+
+    def _answer(self) -> None:
+        if (question := self._question) is None:
+            return
+        stated = {name: self._stated(name) for name in question.names}
+        try:
+            with busy():
+                question.action(**{name: v for name, v in stated.items() if v is not None})
+        except MissingFactError as error:
+            question.names += [name for name in error.facts if name not in question.names]
+            wanted = ", ".join(FACTS[name].label for name in error.facts)
+            raise PCFlowError(f"{error.cause} Give {wanted}.") from error
+        self._skip()
+
+    def _skip(self) -> None:
+        self._question = None
+        self._work_through_queue()
+
+    def _stated(self, name: str) -> object:
+        fact, text_field = FACTS[name], self.fields[name]
+        if fact.kind is str:
+            return text_field.text.strip().strip('"') or None
+        number = typed_number(text_field, fact.label)
+        is_whole = fact.kind is int and number is not None and number.is_integer()
+        return int(number or 0) if is_whole else number
+
+    def _open_cines(self) -> None:
+        self._reset()
+        cines, ui = opening.foreign_cines(), self._ui
+        if len(cines) < 2:
+            raise PCFlowError("Load the magnitude and the phase first, with File > Add Data.")
+        names = [node.GetName() for node in cines]
+        fill(ui.magnitudeBox, names, 0)
+        fill(ui.phaseBox, names, 1)
+
+        def add(**facts: Any) -> None:
+            magnitude, phase = cines[ui.magnitudeBox.currentIndex], cines[ui.phaseBox.currentIndex]
+            self._add(opening.scan_from_nodes(magnitude, phase, ui.patientField.text, **facts))
+
+        cause = "Say which is which, and what the images do not record."
+        self._ask(_Question(cause, [*SEQUENCE_FACTS, "frame_interval_ms"], add, cines))
+
+    def _open_contours(self) -> None:
+        flow_scan = self._panel.scan
+        parent = self._panel.widget
+        if path := qt.QFileDialog.getOpenFileName(
+            parent, "Saved contours", "", "Contours (*.json)"
+        ):
+            flow_scan.open_contours(path)
+            self._opened()
+
+    def _open_results(self) -> None:
+        if folder := self._choose_folder("The folder with results.json"):
+            self._reset()
+            self._run(partial(self._reopen, Path(folder)), "Saved results")
+
+    def _reopen(self, folder: Path, **facts: Any) -> None:
+        """The images' folder is remembered, so that the studies of a batch need it only once."""
+        reopen = partial(opening.open_results, folder, progress=self._panel.show_progress, **facts)
+        try:
+            reopened = reopen(self._images_folder, search_source=bool(facts))
+        except opening.ImagesNotFoundError:
+            if not (source := self._choose_folder("The folder with the images that were analysed")):
+                raise
+            self._images_folder = Path(source)
+            reopened = reopen(source)
+        self._came_from(reopened.scans[0], folder)
+        if reopened.differences:
+            self._panel.say(" ".join(reopened.differences), ERROR)
+
+    def hint(self) -> str | None:
+        if self._question:
+            return self._question.cause
+        if self._offered:
+            one = "the phantom scan" if self._use != self._add else "those that you want"
+            return f"There are {len(self._offered)} flow scans. Click {one}, then Open."
+        return None
+
+    def draw(self) -> None:
+        ui, question = self._ui, self._question
+        ui.choiceFrame.visible = bool(self._offered)
+        ui.factsFrame.visible = question is not None
+        ui.cinesForm.visible = bool(question and question.cines)
+        for name, text_field in self.fields.items():
+            text_field.visible = is_asked = bool(question and name in question.names)
+            ui.factsForm.layout().labelForField(text_field).visible = is_asked

@@ -1,0 +1,87 @@
+"""Waiting for the user to mark a vessel in a slice view, with one of Slicer's markups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import qt
+import slicer
+
+from pcflow.scene import FlowScan, Node, Observations, markups
+from pcflow.scene.nodes import remove_node
+
+
+@dataclass(frozen=True)
+class Tool:
+    label: str
+    node_class: str
+    instruction: str
+
+
+TOOLS = (
+    Tool("with a click", markups.POINT, "Click inside {}, in either image."),
+    Tool("with a box", markups.BOX, "Click two opposite corners of a box round {}."),
+    Tool("with an outline", markups.OUTLINE, "Click along the wall of {}; right-click to finish."),
+)
+
+
+class Placing:
+    """`ended` is called once the mouse is free again, with the markup if it was completed."""
+
+    def __init__(self, ended: Callable[[Node | None], None]) -> None:
+        self._ended = ended
+        self._observations = Observations()
+        self._markup: Node | None = None
+        self._flow_scan: FlowScan | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self._markup is not None
+
+    def start(self, flow_scan: FlowScan, tool: Tool) -> None:
+        self.cancel()
+        self._flow_scan = flow_scan
+        markup = self._markup = slicer.mrmlScene.AddNewNodeByClass(tool.node_class, "New vessel")
+        markup.SetSaveWithScene(False)
+        markup.CreateDefaultDisplayNodes()
+        display = markup.GetDisplayNode()
+        display.SetSaveWithScene(False)
+        display.SetPointLabelsVisibility(False)
+        display.SetPropertiesLabelVisibility(False)
+        display.SetGlyphScale(1.8)
+
+        selection = slicer.app.applicationLogic().GetSelectionNode()
+        selection.SetReferenceActivePlaceNodeClassName(tool.node_class)
+        selection.SetActivePlaceNodeID(markup.GetID())
+        mouse = _interaction()
+        mouse.SwitchToSinglePlaceMode()
+        # The view is still handling the click when the mode changes, and needs the node till then.
+        self._observations.add(
+            mouse, mouse.InteractionModeChangedEvent, lambda: qt.QTimer.singleShot(0, self._finish)
+        )
+
+    def cancel_unless_on(self, flow_scan: FlowScan | None) -> None:
+        if self._markup and not (flow_scan is self._flow_scan and self._markup.GetScene()):
+            self.cancel()
+
+    def cancel(self) -> None:
+        if markup := self._release():
+            if _interaction().GetCurrentInteractionMode() == _interaction().Place:
+                _interaction().SwitchToViewTransformMode()
+            remove_node(markup)
+
+    def _release(self) -> Node | None:
+        self._observations.clear()
+        markup, self._markup, self._flow_scan = self._markup, None, None
+        return markup
+
+    def _finish(self) -> None:
+        if _interaction().GetCurrentInteractionMode() == _interaction().Place:
+            return
+        if markup := self._release():
+            is_complete = markup.GetScene() and markups.is_complete(markup)
+            remove_node(markup)
+            self._ended(markup if is_complete else None)
+
+
+def _interaction() -> Node:
+    return slicer.app.applicationLogic().GetInteractionNode()

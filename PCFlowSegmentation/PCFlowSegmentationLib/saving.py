@@ -1,0 +1,82 @@
+"""The Save tab: the files of the command line, for the whole study."""
+
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import qt
+import slicer
+
+from pcflow.outputs.saving import REPORT_NAME
+from pcflow.scene import FlowScan, packages, studies
+from PCFlowSegmentationLib.panel import ERROR, Panel, busy, fill
+
+MASKS = {"None": None, "NRRD": "nrrd", "NIfTI": "nifti"}
+
+
+class Saving:
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._ui = panel, panel.ui
+        self._folders: WeakKeyDictionary[FlowScan, Path] = WeakKeyDictionary()
+        self._report: tuple[FlowScan, Path] | None = None
+        ui, on = panel.ui, panel.on
+        fill(ui.masksBox, list(MASKS), 0)
+        ui.reportBox.checked = packages.is_installed("jinja2")
+        on(ui.reportBox, "clicked()", lambda: None)
+        on(ui.saveButton, "clicked()", self._save)
+        on(ui.viewReportButton, "clicked()", self._view_report)
+
+    def remember_folder(self, flow_scan: FlowScan, folder: Path) -> None:
+        """Where this study's results are offered to go."""
+        for member in studies.scans_of(flow_scan):
+            self._folders[member] = folder
+
+    def _save(self) -> None:
+        panel, ui, flow_scan = self._panel, self._ui, self._panel.scan
+        studies.take_painting(flow_scan)
+        studies.study_of(flow_scan)  # whatever stops it is said before a folder is chosen
+        start = str(self._folders.get(flow_scan, ""))
+        if not (chosen := qt.QFileDialog.getExistingDirectory(panel.widget, "Save into", start)):
+            return
+        folder = Path(chosen)
+        lost = studies.at_stake(flow_scan, folder)
+        if lost and not slicer.util.confirmYesNoDisplay(f"That folder holds {lost}. Replace them?"):
+            panel.say("Nothing was saved.")
+            return
+
+        def write(*, report: bool) -> str:
+            with busy():
+                files = studies.save(
+                    flow_scan,
+                    folder,
+                    report=report,
+                    show_name=ui.showNameBox.enabled and ui.showNameBox.checked,
+                    structured_report=ui.structuredBox.enabled and ui.structuredBox.checked,
+                    masks=MASKS[ui.masksBox.currentText],
+                    overwrite=lost is not None,
+                )
+            self.remember_folder(flow_scan, folder)
+            self._report = (flow_scan, folder / REPORT_NAME) if report else None
+            names = dict.fromkeys(file.relative_to(folder).parts[0] for file in files)
+            return f"Saved {', '.join(names)} in {folder}."
+
+        try:
+            panel.with_packages(lambda: panel.say(write(report=ui.reportBox.checked)))
+        except packages.NotInstalledError as error:
+            panel.say(f"{write(report=False)} There is no report. {error}", ERROR)
+
+    def _view_report(self) -> None:
+        if self._report:
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._report[1])))
+
+    def draw(self) -> None:
+        ui, flow_scan = self._ui, self._panel.scan
+        measured = [one for one in studies.scans_of(flow_scan) if one.result.vessels]
+        lines = [f"{one.name}: {', '.join(one.result.vessels)}" for one in measured]
+        ui.saveSummary.text = "\n".join(lines) or "Nothing is measured yet."
+        ui.saveButton.enabled = bool(measured)
+        ui.installNote.visible = not packages.is_installed("jinja2")
+        identities = [one.scan.identity for one in measured]
+        has_name = bool(identities and identities[0].patient_name)
+        ui.showNameBox.enabled = ui.reportBox.checked and has_name
+        ui.structuredBox.enabled = all(identity.velocity_images for identity in identities)
+        ui.viewReportButton.enabled = self._report is not None and self._report[0] is flow_scan

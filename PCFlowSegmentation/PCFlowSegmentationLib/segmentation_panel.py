@@ -1,0 +1,68 @@
+"""The PCFlowSegmentation panel: one object for each of its parts."""
+
+from pcflow.scene import views
+from PCFlowSegmentationLib.opening import Opening
+from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.saving import Saving
+from PCFlowSegmentationLib.settings import SettingsTab
+from PCFlowSegmentationLib.study import StudyTab
+from PCFlowSegmentationLib.vessels import Vessels
+
+
+class SegmentationPanel(Panel):
+    def __init__(self, ui_path: str) -> None:
+        super().__init__(ui_path)
+        self.vessels = Vessels(self)
+        self.saving = Saving(self)
+        self.opening = Opening(self, self.vessels.invite_click, self.saving.remember_folder)
+        self.settings = SettingsTab(self, self.opening.choose_phantom)
+        self.study = StudyTab(self)
+        self.ui.tabs.connect("currentChanged(int)", lambda _index: self.redraw())
+
+    def enter(self) -> None:
+        super().enter()
+        self.attempt(self._resume)
+
+    def _resume(self) -> None:
+        """Another module may have painted on a vessel, or have used the views."""
+        if self.workspace.current is None:
+            return
+        painted = [name for one in self.workspace.scans for name in one.take_painting()]
+        self.scan.display.handles_visible = True
+        if views.is_arranged():
+            self.scan.refresh()
+        else:
+            self.workspace.show(self.scan)
+        self.vessels.invite_click()
+        if painted:
+            self.say(f"What you painted on {', '.join(painted)} is now in the contours.")
+
+    def exit(self) -> None:
+        self.vessels.placing.cancel()
+        super().exit()
+
+    def draw(self) -> None:
+        ui, flow_scan = self.ui, self.workspace.current
+        ui.scanFrame.visible = ui.tabs.visible = flow_scan is not None
+        ui.filler.visible = flow_scan is None
+        self.opening.draw()
+        self.vessels.placing.cancel_unless_on(flow_scan)
+        if flow_scan is None:
+            return
+        scan = flow_scan.scan
+        ui.scanSummary.text = (
+            f"{scan.frame_count} frames, {scan.heart_rate_bpm:.0f} beats/min, "
+            f"VENC {scan.venc_cm_s:g} cm/s, {scan.spacing_mm[1]:.2g} x {scan.spacing_mm[0]:.2g} mm"
+        )
+        self.vessels.draw()
+        self.settings.draw()
+        self.saving.draw()
+        if ui.tabs.currentWidget() == ui.studyTab:
+            self.study.draw()
+
+    def hint(self) -> str:
+        if hint := self.opening.hint():
+            return hint
+        if self.workspace.current is None:
+            return "Open a folder with a phase-contrast scan, or press Demo to try PCFlow."
+        return self.vessels.hint()

@@ -1,0 +1,130 @@
+"""The Study tab: quantities over all open scans of one examination, and what they need."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import qt
+
+from pcflow.outputs import columns
+from pcflow.pipeline.study import Study, StudyInputs
+from pcflow.scene import studies
+from pcflow.values import PCFlowError, WarningCode
+from PCFlowSegmentationLib.panel import Panel, fill, fill_table, typed_number
+
+NUMBERS = {
+    "height_cm": ("heightField", "the height"),
+    "weight_kg": ("weightField", "the weight"),
+    "pulse_pressure_mmhg": ("pressureField", "the pulse pressure"),
+    "path_length_mm": ("lengthField", "the path length"),
+}
+SIDES = {1: ("pulmonary", "MPA"), 2: ("systemic", "AAo")}  # by column, with the default vessel
+COLUMNS = (columns.INDEX, columns.LUMEN_COLUMNS[-1], columns.DISTENSIBILITY)
+# The other warnings stand beside their scan.
+STUDY_CODES = (
+    WarningCode.QUANTITY_WITHHELD,
+    WarningCode.REPEATS_DISAGREE,
+    WarningCode.HEART_RATES_DIFFER,
+)
+
+
+class StudyTab:
+    def __init__(self, panel: Panel) -> None:
+        self._panel, self._ui = panel, panel.ui
+        self._names: list[str] = []
+        self._repeats: list[tuple[str, int]] = []
+        ui, on = panel.ui, panel.on
+        for name, (field, _) in NUMBERS.items():
+            on(getattr(ui, field), "editingFinished()", partial(self._type_number, name))
+        on(ui.studyTable, "cellClicked(int,int)", self._toggle_side)
+        on(ui.fromBox, "activated(int)", self._choose_ends)
+        on(ui.toBox, "activated(int)", self._choose_ends)
+        on(ui.repeatBox, "activated(int)", self._choose_repeat)
+
+    @property
+    def _inputs(self) -> StudyInputs:
+        return studies.inputs_of(self._panel.scan)
+
+    def _change(self, **changes: Any) -> None:
+        studies.set_inputs(self._panel.scan, replace(self._inputs, **changes))
+
+    def _type_number(self, name: str) -> None:
+        field_name, what = NUMBERS[name]
+        field = getattr(self._ui, field_name)
+        if field.modified:
+            field.modified = False
+            self._change(**{name: typed_number(field, what)})
+
+    def _side(self, column: int) -> list[str]:
+        """Those of the side's vessels that there are."""
+        side, default = SIDES[column]
+        return [name for name in getattr(self._inputs, side) or [default] if name in self._names]
+
+    def _toggle_side(self, row: int, column: int) -> None:
+        if column in SIDES:
+            chosen = set(self._side(column)) ^ {self._names[row]}
+            self._change(**{SIDES[column][0]: [name for name in self._names if name in chosen]})
+
+    def _choose_ends(self) -> None:
+        self._change(path_ends=(self._ui.fromBox.currentText, self._ui.toBox.currentText))
+
+    def _choose_repeat(self, index: int) -> None:
+        chosen = {**self._inputs.use_series, **dict([self._repeats[index - 1]])} if index else {}
+        self._change(use_series=chosen)
+
+    def draw(self) -> None:
+        ui, flow_scan, inputs = self._ui, self._panel.scan, self._inputs
+        study: Study | None = None
+        try:
+            study = studies.study_of(flow_scan)
+            notes = [str(warning) for warning in study.warnings if warning.code in STUDY_CODES]
+            quantities = list(study.quantities.values())
+        except PCFlowError as error:
+            notes, quantities = [str(error)], []
+            # The vessels stay on show, so that a choice that no longer holds can be undone.
+            with suppress(PCFlowError):
+                study = studies.study_of(flow_scan, StudyInputs())
+        ui.studyNotes.text = "\n".join(notes)
+        ui.studyNotes.visible = bool(notes)
+        fill_table(ui.quantityTable, ["Quantity", "Value"], [[q.label, str(q)] for q in quantities])
+        for row, quantity in enumerate(quantities):
+            ui.quantityTable.item(row, 0).setText(f"{quantity.label}\n{quantity.formula}")
+        ui.quantityTable.resizeRowsToContents()
+
+        identity = flow_scan.scan.identity
+        for name, (field_name, _) in NUMBERS.items():
+            field, value = getattr(ui, field_name), getattr(inputs, name)
+            in_header = getattr(identity, name, None)
+            field.placeholderText = f"{in_header:g} (header)" if in_header else ""
+            if not field.modified:
+                field.text = f"{value:g}" if isinstance(value, float) else ""
+        self._draw_vessels(study, inputs)
+        self._draw_repeats(inputs)
+
+    def _draw_vessels(self, study: Study | None, inputs: StudyInputs) -> None:
+        ui, vessels = self._ui, study.vessels if study else {}
+        self._names = names = list(vessels)
+        header = ["Vessel", "Qp", "Qs", *(f"{c.label}\n{c.unit}" for c in COLUMNS)]
+        rows = [[name, "", "", *(c.text(v) for c in COLUMNS)] for name, v in vessels.items()]
+        fill_table(ui.studyTable, header, rows)
+        for column in SIDES:
+            side = self._side(column)
+            for row, name in enumerate(names):
+                state = qt.Qt.Checked if name in side else qt.Qt.Unchecked
+                ui.studyTable.item(row, column).setCheckState(state)
+        for box, end in zip((ui.fromBox, ui.toBox), inputs.path_ends, strict=True):
+            offered = list(dict.fromkeys([*names, end]))
+            fill(box, offered, offered.index(end))
+
+    def _draw_repeats(self, inputs: StudyInputs) -> None:
+        ui, self._repeats = self._ui, studies.repeats_in(self._panel.scan)
+        chosen = [
+            index
+            for index, pair in enumerate(self._repeats, 1)
+            if pair in inputs.use_series.items()
+        ]
+        texts = [f"{name} from series {number}" for name, number in self._repeats]
+        texts = [f"✓ {text}" if index in chosen else text for index, text in enumerate(texts, 1)]
+        fill(ui.repeatBox, ["Chosen automatically", *texts], chosen[-1] if chosen else 0)
+        ui.repeatBox.visible = ui.repeatLabel.visible = bool(self._repeats or inputs.use_series)

@@ -1,0 +1,157 @@
+"""Every node that is derived from a scan's images and state. Any of them can be made again."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import slicer
+
+from pcflow.pipeline import Result
+from pcflow.scene import appearance, charts, images
+from pcflow.scene.appearance import Appearance
+from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.state import ORIGINAL_VELOCITY, State
+from pcflow.scene.velocities import Velocities
+from pcflow.scene.vessel_nodes import VesselNodes, colour_of
+from pcflow.values import BoolArray, Scan
+
+
+class Display:
+    """`on_frame` is called when the cine moves, starts or stops."""
+
+    def __init__(
+        self,
+        record: Record,
+        scan: Scan,
+        on_frame: Callable[[], None],
+        on_drag: Callable[[VesselNodes], None],
+    ) -> None:
+        self._record, self._scan = record, scan
+        self._on_frame, self._on_drag = on_frame, on_drag
+        self._velocities = Velocities(record, scan)
+        self._observations = Observations()
+        self._browser: Node = None
+        self._position: tuple[int, bool] | None = None
+        self._result: Result | None = None
+        self.vessels: dict[int, VesselNodes] = {}
+        self.visible = False
+        self.handles_visible = True
+        self.static_tissue_visible = False
+
+    @cached_property
+    def appearance(self) -> Appearance:
+        return Appearance.of(self._scan)
+
+    @property
+    def browser(self) -> Node:
+        """The sequence browser, which holds the current frame."""
+        record, scan = self._record, self._scan
+        browser = record.get("Browser")
+        if browser is None:
+            browser = record.add("Browser", "vtkMRMLSequenceBrowserNode", f"{record.name} cine")
+            browser.SetPlaybackRateFps(1000 * scan.frame_count / scan.rr_ms)
+            browser.SetPlaybackLooped(True)
+        if browser is not self._browser:
+            self._browser = browser
+            self._observations.clear()
+            browser.Modified()  # after a scene is read, joins each proxy to its frame again
+            self._observations.add(browser, "ModifiedEvent", self._follow_browser)
+        return browser
+
+    @property
+    def frame(self) -> int:
+        return min(max(int(self._browser.GetSelectedItemNumber()), 0), self._scan.frame_count - 1)
+
+    @property
+    def playing(self) -> bool:
+        return bool(self._browser.GetPlaybackActive())
+
+    def magnitude_volume(self) -> Node:
+        return self._volume("Magnitude", "magnitude", appearance.style_magnitude)
+
+    def velocity_volume(self, name: str = ORIGINAL_VELOCITY) -> Node:
+        """The current frame of the original velocity, or of an alternative."""
+        what = "velocity" if name == ORIGINAL_VELOCITY else f"{name} velocity"
+        return self._volume(self._velocities.role(name), what, appearance.style_velocity)
+
+    def _volume(self, role: str, what: str, style: Callable[[Node, Appearance], None]) -> Node:
+        record, browser = self._record, self.browser
+        sequence, volume = record.get(role), record.get(f"{role}Volume")
+        if volume is None:
+            volume = record.add(f"{role}Volume", "vtkMRMLScalarVolumeNode", f"{record.name} {what}")
+            style(volume, self.appearance)
+        if browser.GetSequenceNode(volume) is not sequence:
+            browser.AddProxyNode(volume, sequence, False)
+            browser.SetOverwriteProxyName(sequence, False)
+        return volume
+
+    def air_overlay(self) -> Node:
+        """Dims the noise that velocity images show in air and lung."""
+        return self._record.get("Air") or self._overlay(
+            "Air", "air", self.appearance.air, (0, 0, 0, 1)
+        )
+
+    def static_tissue_overlay(self) -> Node:
+        """The pixels that the background offset was fitted to."""
+        offset = self._result.offset if self._result else None
+        mask = np.zeros(self._scan.image_shape, bool) if offset is None else offset.static_tissue
+        return self._overlay("StaticTissue", "static tissue", mask, (1, 0.9, 0.1, 1))
+
+    def _overlay(self, role: str, what: str, mask: BoolArray, colour: tuple[float, ...]) -> Node:
+        record = self._record
+        if (labelmap := record.get(role)) is None:
+            labelmap = record.add(role, "vtkMRMLLabelMapVolumeNode", f"{record.name} {what}")
+            appearance.style_overlay(labelmap, role, colour)
+        images.fill_volume(labelmap, self._scan, mask.astype(np.uint8))
+        return labelmap
+
+    def update(self, state: State, result: Result) -> None:
+        """Make the nodes show `state` and its `result`."""
+        self._result = None  # no frame is drawn until all is in step
+        self.magnitude_volume()
+        self.velocity_volume(state.settings.velocity_label)
+        browser = self.browser
+        if browser.GetSelectedItemNumber() < 0:
+            browser.SetSelectedItemNumber(0)
+
+        wanted = {vessel.key: vessel for vessel in state.vessels}
+        for key, nodes in list(self.vessels.items()):
+            if key not in wanted or not nodes.is_whole:
+                self.vessels.pop(key).remove(browser)
+        for key, vessel in wanted.items():
+            if key not in self.vessels:
+                self.vessels[key] = VesselNodes(
+                    self._record, browser, self._scan, vessel, self._on_drag
+                )
+            nodes = self.vessels[key]
+            nodes.attach(browser, nodes.sequence, nodes.segmentation)
+            if nodes.vessel is not vessel:
+                nodes.redraw(vessel)
+
+        charts.write_results(self._record, result)
+        charts.write_curves(self._record, result, {v.name: colour_of(v) for v in state.vessels})
+        self._result = result
+        self.draw_frame()
+
+    def draw_frame(self) -> None:
+        if self._result is None:
+            return
+        self._position = (self.frame, self.playing)
+        with_handles = self.handles_visible and not self.playing
+        for nodes in self.vessels.values():
+            nodes.show(self.frame, visible=self.visible, with_handles=with_handles)
+        charts.mark_frame(self._record, self._result, self.frame)
+
+    def _follow_browser(self) -> None:
+        scene = slicer.mrmlScene
+        is_settled = self._result is not None and not scene.IsBatchProcessing()
+        if is_settled and self._position != (self.frame, self.playing):
+            self.draw_frame()
+            self._on_frame()
+
+    def release(self) -> None:
+        """Stop following the nodes."""
+        self._result = None
+        self._observations.clear()
+        for nodes in self.vessels.values():
+            nodes.release()

@@ -1,0 +1,112 @@
+"""The changes that a user can ask for, each from one `State` to the next. No nodes here."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+
+from pcflow.outputs import SavedContours
+from pcflow.pipeline import Analysis
+from pcflow.scene.state import State, VesselState
+from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Seed, polygons
+from pcflow.values.anatomy import neutral_name, usual_name
+
+FEWEST_NODES_TO_DRAW_ON = 48
+
+
+def tidy_name(name: str) -> str:
+    if not name.strip():
+        raise PCFlowError('Each vessel needs a name, such as "AAo".')
+    return usual_name(name) or " ".join(name.split())
+
+
+def unused_name(state: State) -> str:
+    return next(name for name in map(neutral_name, count(1)) if state.find(name) is None)
+
+
+def add_vessel(state: State, analysis: Analysis, name: str, seed: Seed | Contours) -> State:
+    """Under a name that is taken, the vessel is segmented again round its corrected frames."""
+    old = state.find(name)
+    if isinstance(seed, Contours):
+        if old is not None:
+            raise PCFlowError(f"There is a vessel {old.name} already. Choose another name.")
+        return state.with_new(name, seed)
+    if old is None:
+        return state.with_new(name, analysis.segment(seed), seed=seed)
+    if old.contours.edited and not polygons.contains(old.contours.points, seed.centre).any():
+        raise PCFlowError(
+            f"{old.name} is marked elsewhere and has frames that you corrected. "
+            "Rename or delete it first."
+        )
+    return state.with_changed(old, contours=analysis.segment(seed, old.contours), seed=seed)
+
+
+def add_found(state: State, found: Mapping[str, Contours]) -> State:
+    """Vessels that are marked already stay as they are, and keep their names."""
+    for name, contours in found.items():
+        if not any(_overlap(contours, vessel.contours) for vessel in state.vessels):
+            state = state.with_new(unused_name(state) if state.find(name) else name, contours)
+    return state
+
+
+def _overlap(one: Contours, other: Contours) -> bool:
+    return bool(
+        polygons.contains(one.points, polygons.centroid(other.points)).any()
+        or polygons.contains(other.points, polygons.centroid(one.points)).any()
+    )
+
+
+def add_saved(state: State, saved: SavedContours) -> State:
+    """A saved vessel takes the place of the one with its name."""
+    for name, contours in saved.contours.items():
+        flip = name in saved.flipped
+        if old := state.find(name):
+            state = state.with_changed(old, contours=contours, flip=flip, seed=None, handles={})
+        else:
+            state = state.with_new(name, contours, flip=flip)
+    return state
+
+
+def rename(state: State, name: str, new_name: str) -> State:
+    vessel, new_name = state.vessel(name), tidy_name(new_name)
+    if state.find(new_name) not in (None, vessel):
+        raise PCFlowError(f"There is a vessel {new_name} already. Choose another name.")
+    return state.with_changed(vessel, name=new_name)
+
+
+def redraw(
+    state: State,
+    vessel: VesselState,
+    outlines: Mapping[int, FloatArray],
+    handles: Mapping[int, FloatArray] | None = None,
+) -> State:
+    """Replace whole frames by (node, 2) outlines, and mark them as edited."""
+    contours = _with_enough_nodes(vessel.contours)
+    for frame, outline in outlines.items():
+        contours = contours.with_frame(frame, outline)
+    kept = {frame: points for frame, points in vessel.handles.items() if frame not in outlines}
+    return state.with_changed(vessel, contours=contours, handles={**kept, **(handles or {})})
+
+
+def _with_enough_nodes(contours: Contours) -> Contours:
+    """The same polygons, their edges cut into pieces, so that a drawn curve keeps its shape."""
+    pieces = -(-FEWEST_NODES_TO_DRAW_ON // contours.node_count)
+    if pieces == 1:
+        return contours
+    starts = contours.points[:, :, None]
+    along = np.arange(pieces)[:, None] / pieces
+    points = starts + along * (np.roll(starts, -1, axis=1) - starts)
+    return replace(contours, points=points.reshape(contours.frame_count, -1, 2))
+
+
+def segment_again(state: State, analysis: Analysis, vessel: VesselState) -> State:
+    """From the vessel's seed, or else from its own outline. Corrected frames stay as they are."""
+    contours = vessel.contours
+    widest = int(np.abs(polygons.signed_area(contours.points)).argmax())
+    frame = min(contours.edited, default=widest)
+    seed = vessel.seed or Outline(contours.points[frame], frame)
+    try:
+        return state.with_changed(vessel, contours=analysis.segment(seed, contours))
+    except PCFlowError as error:
+        raise PCFlowError(f"{vessel.name}: {error}") from error

@@ -1,0 +1,335 @@
+"""One scan in the scene, and everything that a user can do to it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Protocol
+
+from numpy.typing import ArrayLike
+
+from pcflow.outputs import SavedContours, load_contours
+from pcflow.pipeline import Analysis, Result, Settings, Vessel
+from pcflow.scene import edits, images, markups, space
+from pcflow.scene.display import Display
+from pcflow.scene.nodes import Node, Record
+from pcflow.scene.state import (
+    ORIGINAL_VELOCITY,
+    PHANTOM,
+    State,
+    VesselState,
+    read_state,
+    write_state,
+)
+from pcflow.scene.velocities import Velocities
+from pcflow.scene.vessel_nodes import Colour, VesselNodes, colour_of
+from pcflow.segmentation import METHODS
+from pcflow.values import Contours, FloatArray, PCFlowError, Scan, Seed
+from pcflow.values.arrays import frame_index, frozen_array
+from pcflow.values.errors import choose
+
+
+class Owner(Protocol):
+    """What a scan tells its workspace."""
+
+    def changing(self) -> AbstractContextManager[None]: ...
+    def results_changed(self, flow_scan: "FlowScan") -> None: ...
+    def frame_changed(self) -> None: ...
+    def attempt(self, action: Callable[[], object]) -> None: ...
+
+
+class FlowScan:
+    """A change is worked out whole before any node is touched, so one that fails changes nothing.
+
+    Attributes
+    ----------
+    scan
+        As it was opened, with the original velocity.
+    result
+        Always that of the present contours and settings.
+    neighbours_follow
+        Whether dragging a handle segments the uncorrected frames again round the corrected ones.
+    last_dragged
+        The name of the vessel whose handle was last moved.
+    """
+
+    def __init__(self, owner: Owner, record: Record, scan: Scan) -> None:
+        self._owner, self.record, self.scan = owner, record, scan
+        self.velocities = Velocities(record, scan)
+        self.display = Display(record, scan, owner.frame_changed, self._on_drag)
+        self.neighbours_follow = True
+        self.last_dragged: str | None = None
+        self._past: list[State] = []
+        self._future: list[State] = []
+        self._analysis: Analysis | None = None
+        self._measured: dict[VesselState, Vessel] = {}
+        self._state = read_state(record, scan)
+        self.result: Result
+        self._enter(self._state)
+
+    def __repr__(self) -> str:
+        return f"<FlowScan {self.name}: {', '.join(self._state.names) or 'no vessels'}>"
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def settings(self) -> Settings:
+        return self._state.settings
+
+    @property
+    def frame(self) -> int:
+        return self.display.frame
+
+    @frame.setter
+    def frame(self, frame: int) -> None:
+        if frame_index(frame) >= self.scan.frame_count:
+            raise PCFlowError(
+                f"There is no frame {frame}: the last is {self.scan.frame_count - 1}."
+            )
+        self._browser().SetSelectedItemNumber(int(frame))
+
+    @property
+    def playing(self) -> bool:
+        return self.display.playing
+
+    @playing.setter
+    def playing(self, playing: bool) -> None:
+        self._browser().SetPlaybackActive(playing)
+
+    def _browser(self) -> Node:
+        if self.record.get("Browser") is None:
+            self.refresh()
+        return self.display.browser
+
+    def nodes(self, name: str) -> VesselNodes:
+        """A vessel's `sequence`, `segmentation` and `curve`."""
+        return self.display.vessels[self._state.vessel(name).key]
+
+    def colour(self, name: str) -> Colour:
+        return colour_of(self._state.vessel(name))
+
+    def vessel_of(self, node: Node) -> str | None:
+        """The name of the vessel that `node` shows, if any."""
+        for nodes in self.display.vessels.values():
+            if node in (nodes.sequence, nodes.segmentation, nodes.curve):
+                return nodes.vessel.name
+        return None
+
+    def add_vessel(self, name: str | None, seed: Seed | Contours | Node) -> str:
+        """Segment a vessel from a seed, or from a markup on the current frame. Returns its name."""
+        if not isinstance(seed, Seed | Contours):
+            self._refuse_transforms()
+            seed = markups.seed_from(seed, self.scan, self.frame)
+        state = self._current()
+        name = edits.unused_name(state) if name is None else edits.tidy_name(name)
+        self._commit(edits.add_vessel(state, self._analyse(state.settings), name, seed))
+        return self._state.vessel(name).name
+
+    def find_vessels(self) -> list[str]:
+        """Add the vessels that cross the plane and are not marked yet. Returns their names."""
+        state = self._current()
+        found = edits.add_found(state, self._analyse(state.settings).find_vessels())
+        self._commit(found)
+        return found.names[len(state.vessels) :]
+
+    def open_contours(
+        self, saved: str | PathLike[str] | SavedContours, settings: Settings | None = None
+    ) -> list[str]:
+        """Add the vessels of a contours.json made on this scan, just as saved. Returns their names."""
+        if not isinstance(saved, SavedContours):
+            saved = load_contours(saved, self.scan)
+        state = edits.add_saved(self._current(), saved)
+        self._commit(replace(state, settings=settings or state.settings))
+        return list(saved.contours)
+
+    def rename(self, name: str, new_name: str) -> str:
+        self._commit(edits.rename(self._current(), name, new_name))
+        return edits.tidy_name(new_name)
+
+    def delete(self, name: str) -> None:
+        state = self._current()
+        self._commit(state.without(state.vessel(name).name))
+
+    def flip(self, name: str) -> None:
+        """Reverse the direction that counts as forward."""
+        state = self._current()
+        self._commit(state.with_changed(state.vessel(name), flip=not state.vessel(name).flip))
+
+    def redraw(
+        self,
+        name: str,
+        outline: ArrayLike | Node,
+        frame: int | None = None,
+        *,
+        follow: bool = False,
+    ) -> None:
+        """Correct one frame, by default the current one, to a closed curve or to pixel points.
+
+        With `follow`, the frames that nobody corrected are segmented again round those that were.
+        """
+        frame = self.frame if frame is None else frame
+        handles = {}
+        if hasattr(outline, "GetCurvePointsWorld"):
+            self._refuse_transforms()
+            if not markups.is_complete(outline):
+                raise PCFlowError("A contour needs at least three handles.")
+            handles[frame] = space.to_pixels(self.scan, markups.control_points(outline))
+            outline = space.to_pixels(self.scan, markups.curve_points(outline))
+        state = self._current()
+        points = frozen_array(outline, "The contour")
+        state = edits.redraw(state, state.vessel(name), {frame: points}, handles)
+        if follow:
+            state = edits.segment_again(state, self._analyse(state.settings), state.vessel(name))
+        self._commit(state)
+
+    def take_painting(self) -> list[str]:
+        """Turn what was painted in Segment Editor into corrected frames. Returns the vessels.
+
+        The largest island counts, with its holes filled; a frame wiped clean keeps its contour.
+        Every other change does this first, so that no painting is lost.
+        """
+        state, touched, painted = self._state, [], []
+        for nodes in self.display.vessels.values():
+            if (outlines := nodes.painted_outlines()) is None:
+                continue
+            if outlines:
+                state = edits.redraw(state, nodes.vessel, outlines)
+                painted.append(nodes.vessel.name)
+            else:
+                touched.append(nodes)
+        self._commit(state)
+        for nodes in touched:
+            nodes.redraw(nodes.vessel)
+        return painted
+
+    def configure(self, **changes: Any) -> None:
+        """Change fields of `Settings`; `velocity_label` chooses among `velocities.names`.
+
+        A new method or shape model segments every vessel again, round its corrected frames. A
+        new offset does so for uncorrected vessels that have a seed, as the command line would.
+        """
+        state = self._current()
+        old, new = state.settings, replace(state.settings, **changes)
+        changed = {name for name in changes if getattr(old, name) != getattr(new, name)}
+        if not changed:
+            return
+        choose(METHODS, new.method, "segmentation method")
+        state, analysis = replace(state, settings=new), self._analyse(new)
+        has_new_offset = changed & {"correct_offset", "offset_order", "phantom"}
+        for vessel in state.vessels:
+            is_automatic = vessel.seed is not None and not vessel.contours.edited
+            if changed & {"method", "shape_model"} or (has_new_offset and is_automatic):
+                state = edits.segment_again(state, analysis, vessel)
+        self._commit(state)
+
+    def add_velocity(
+        self,
+        name: str,
+        velocity: FloatArray,
+        vectors: FloatArray | None = None,
+        details: object = None,
+    ) -> Node:
+        """Store an alternative velocity, or replace the one of that name. Returns its volume.
+
+        It is measured only once `configure(velocity_label=name)` chooses it. `details` is any
+        JSON value to be saved with it.
+        """
+        with self._owner.changing():
+            self.velocities.store(name, velocity, vectors, details)
+            if name == self.settings.velocity_label:
+                self._analysis = None
+            self.refresh()
+            return self.display.velocity_volume(name)
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._past)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._future)
+
+    def undo(self) -> None:
+        self._step(self._past, self._future)
+
+    def redo(self) -> None:
+        self._step(self._future, self._past)
+
+    def _step(self, source: list[State], target: list[State]) -> None:
+        present = self._current()
+        if source:
+            with self._owner.changing():
+                self._enter(self._possible(source[-1]))
+                source.pop()
+                target.append(present)
+
+    def refresh(self) -> None:
+        """Make again any derived node that a user has deleted."""
+        self._enter(self._state)
+
+    def follow_deletions(self) -> None:
+        """Drop, as one step that can be undone, whatever has lost a node to the user."""
+        gone = [nodes.vessel.name for nodes in self.display.vessels.values() if not nodes.is_whole]
+        state = self._possible(self._state.without(*gone) if gone else self._state)
+        has_phantom = all(map(self.record.get, images.image_roles(PHANTOM)[:2]))
+        if state.settings.phantom is not None and not has_phantom:
+            state = replace(state, settings=replace(state.settings, phantom=None))
+        self._commit(state)
+
+    def _possible(self, state: State) -> State:
+        if state.settings.velocity_label in self.velocities.names:
+            return state
+        return replace(state, settings=replace(state.settings, velocity_label=ORIGINAL_VELOCITY))
+
+    def _current(self) -> State:
+        if self.record.node.GetScene() is None:
+            raise PCFlowError(f"{self.name} is no longer in the scene. Open it again.")
+        self.take_painting()
+        return self._state
+
+    def _commit(self, state: State) -> None:
+        if (before := self._state) is not state:
+            with self._owner.changing():
+                self._enter(state)
+                self._past.append(before)
+                self._future.clear()
+
+    def _enter(self, state: State) -> None:
+        analysis = self._analyse(state.settings)
+        known = self._measured if analysis is self._analysis else {}
+        measured = {
+            v: known.get(v) or analysis.measure(v.name, v.contours, flip=v.flip)
+            for v in state.vessels
+        }
+        result = analysis.result(measured.values())
+        with self._owner.changing():
+            write_state(self.record, self.scan, state, self._state)
+            self._state, self.result = state, result
+            self._analysis, self._measured = analysis, measured
+            self.display.update(state, result)
+            self._owner.results_changed(self)
+
+    def _analyse(self, settings: Settings) -> Analysis:
+        if self._analysis is not None and self._analysis.settings is settings:
+            return self._analysis
+        return Analysis(self.velocities.scan(settings.velocity_label), settings)
+
+    def _refuse_transforms(self) -> None:
+        for node in filter(None, map(self.record.get, self.record.roles())):
+            if node.IsA("vtkMRMLTransformableNode") and node.GetParentTransformNode():
+                raise PCFlowError(
+                    f"{node.GetName()} is under a transform, so marks would not land where you "
+                    "see them. Remove the transform."
+                )
+
+    def _on_drag(self, nodes: VesselNodes) -> None:
+        def apply() -> None:
+            try:
+                self.last_dragged = name = nodes.vessel.name
+                self.redraw(name, nodes.curve, follow=self.neighbours_follow)
+            finally:
+                self.display.draw_frame()  # a refused drag springs back
+
+        self._owner.attempt(apply)

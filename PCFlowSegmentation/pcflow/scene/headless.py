@@ -1,0 +1,104 @@
+"""Any `pcflow` command under `Slicer --no-main-window`, with no dialog."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import slicer
+
+from pcflow.cli import analysis_options, analyze, demo, scan_options
+from pcflow.scene import opening, packages
+from pcflow.values import PCFlowError
+from pcflow.values.files import whole_file
+
+PACKAGE_MISSING = 69  # EX_UNAVAILABLE, which no command returns
+# Commands run in Slicer's plain Python: they may start workers, and the Qt process must not fork.
+COMMAND = f"""
+import sys
+from pcflow.cli import main
+try:
+    sys.exit(main())
+except ModuleNotFoundError as error:
+    if (error.name or "").partition(".")[0] not in {list(packages.NOT_BUNDLED)}:
+        raise
+    sys.exit({PACKAGE_MISSING})
+"""
+WITH_SCENE = {"analyze": analyze, "demo": demo}
+
+
+def main(argv: Sequence[str]) -> int:
+    """Returns the command's exit code. Slicer keeps --help and --version for itself, so `help`,
+    `help COMMAND` and `version` stand for them.
+    """
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--save-scene", type=Path, metavar="FILE.mrb")
+    parser.add_argument("--no-install", action="store_true")
+    options, words = parser.parse_known_args(argv)
+    if words[:1] in (["help"], ["version"]):
+        words, options.save_scene = [*words[1:], f"--{words[0]}"], None
+    try:
+        if options.save_scene:
+            _check_scene_request(words, options.save_scene)
+        code = _run(words, may_install=not options.no_install)
+        if code == 0 and options.save_scene:
+            _save_scene(words, options.save_scene)
+    except (PCFlowError, OSError) as error:
+        print(f"pcflow: {error}", file=sys.stderr)
+        return 1
+    return code
+
+
+def _run(words: list[str], *, may_install: bool) -> int:
+    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+    command = [sys.executable, "-c", COMMAND, *words]
+    code = subprocess.run(command, env=environment, check=False).returncode
+    if code != PACKAGE_MISSING:
+        return code if code >= 0 else 128 - code  # as a shell reports a signal
+    if not may_install:
+        raise PCFlowError(
+            "This needs Python packages that Slicer lacks. Run it without --no-install, or with "
+            "--no-report if only the numbers are wanted."
+        )
+    print("pcflow: installing the Python packages that Slicer lacks.", file=sys.stderr)
+    packages.install(ask=False)
+    return _run(words, may_install=False)
+
+
+def _check_scene_request(words: list[str], path: Path) -> None:
+    if not words or words[0] not in WITH_SCENE:
+        raise PCFlowError(
+            f"--save-scene goes with {' or '.join(WITH_SCENE)}. "
+            "Open other results from the panel, with Open > Saved results."
+        )
+    if path.suffix != ".mrb":
+        raise PCFlowError(f"--save-scene needs a name that ends in .mrb, not {path.name}.")
+    if path.exists() and "--overwrite" not in words:
+        raise PCFlowError(f"{path} may hold corrections. Choose another name, or give --overwrite.")
+
+
+def _save_scene(words: list[str], path: Path) -> None:
+    parser = argparse.ArgumentParser()
+    WITH_SCENE[words[0]].add_arguments(parser)
+    arguments = parser.parse_args(words[1:])
+    slicer.mrmlScene.Clear(False)
+    if words[0] == "demo":
+        reopened = opening.open_results(arguments.out)
+    else:
+        reopened = opening.open_results(
+            arguments.out,
+            arguments.path,
+            settings=analysis_options.settings_from(arguments),
+            **scan_options.scan_facts(arguments),
+        )
+    if reopened.differences:
+        raise PCFlowError(f"No scene was saved. {' '.join(reopened.differences)}")
+    with whole_file(path.resolve()) as partial:
+        if not slicer.mrmlScene.WriteToMRB(str(partial)):
+            raise PCFlowError(
+                f"Slicer could not write {path}. Check the folder and its free space."
+            )
+    print(f"Saved the scene as {path}")

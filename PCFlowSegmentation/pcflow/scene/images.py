@@ -1,0 +1,119 @@
+"""A scan as volume sequences, and back to the last bit."""
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import slicer
+from numpy.typing import NDArray
+
+from pcflow.scene.nodes import Node, Record
+from pcflow.scene.space import pixels_to_ras_matrix
+from pcflow.values import (
+    FloatArray,
+    Identity,
+    PCFlowError,
+    Placement,
+    QualityWarning,
+    Scan,
+    SourceImage,
+    WarningCode,
+)
+
+ARRAYS = ("magnitude", "velocity", "vectors")
+# Scenes are passed around, so these are kept for the session only.
+UNSAVED_IDENTITY = ("patient_name", "birth_date", "accession_number")
+
+
+def image_roles(prefix: str = "") -> list[str]:
+    return [f"{prefix}{name.title()}" for name in ARRAYS]
+
+
+def write_scan(record: Record, scan: Scan, prefix: str = "") -> None:
+    """Store a scan under the roles `image_roles(prefix)`."""
+    facts = {f.name: getattr(scan, f.name) for f in fields(scan) if f.name not in ARRAYS}
+    identity = asdict(scan.identity)
+    facts |= {
+        "times_ms": scan.times_ms.tolist(),
+        "placement": asdict(scan.placement),
+        "identity": {key: identity[key] for key in identity if key not in UNSAVED_IDENTITY},
+        "warnings": [asdict(warning) for warning in scan.warnings],
+    }
+    record.write(f"{prefix}Scan", facts)
+    for name, role in zip(ARRAYS, image_roles(prefix), strict=True):
+        if (frames := getattr(scan, name)) is not None:
+            write_sequence(record, role, f"{prefix.lower()} {name}".strip(), scan, frames)
+
+
+def read_scan(record: Record, prefix: str = "") -> Scan:
+    facts = record.read(f"{prefix}Scan")
+    magnitude, velocity, vectors = map(record.get, image_roles(prefix))
+    if magnitude is None or velocity is None:
+        raise PCFlowError("Its images are missing. Open the scan again.")
+    identity = facts["identity"]
+    for name in ("magnitude_images", "velocity_images"):
+        identity[name] = tuple(SourceImage(**image) for image in identity[name])
+    facts |= {
+        "magnitude": read_sequence(magnitude),
+        "velocity": read_sequence(velocity),
+        "vectors": vectors and read_sequence(vectors),
+        "placement": Placement(**facts["placement"]),
+        "identity": Identity(**identity),
+        "warnings": [
+            QualityWarning(WarningCode(w["code"]), w["message"], w["vessel"], tuple(w["frames"]))
+            for w in facts["warnings"]
+        ],
+    }
+    return Scan(**facts)
+
+
+def add_sequence(record: Record, role: str, name: str) -> Node:
+    record.remove(role)
+    sequence = record.add(role, "vtkMRMLSequenceNode", name)
+    sequence.SetIndexName("time")
+    sequence.SetIndexUnit("ms")
+    return sequence
+
+
+def index_values(scan: Scan) -> list[str]:
+    return [f"{time_ms:.7g}" for time_ms in scan.times_ms]
+
+
+def write_sequence(record: Record, role: str, what: str, scan: Scan, frames: FloatArray) -> Node:
+    """(frame, row, column) or (frame, row, column, 3) images that lie on `scan`."""
+    sequence = add_sequence(record, role, f"{record.name} {what} frames")
+    has_vectors = frames.ndim == 4
+    volume = slicer.vtkMRMLVectorVolumeNode() if has_vectors else slicer.vtkMRMLScalarVolumeNode()
+    for index_value, frame in zip(index_values(scan), frames, strict=True):
+        fill_volume(volume, scan, frame)
+        sequence.SetDataNodeAtValue(volume, index_value)
+    return sequence
+
+
+def fill_volume(volume: Node, scan: Scan, image: NDArray[Any]) -> None:
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(pixels_to_ras_matrix(scan)))
+    slicer.util.updateVolumeFromArray(volume, image[None])
+
+
+def data_nodes(sequence: Node) -> list[Node]:
+    return [sequence.GetNthDataNode(index) for index in range(sequence.GetNumberOfDataNodes())]
+
+
+def read_sequence(sequence: Node) -> FloatArray:
+    """A sequence of one-slice volumes as (frame, row, column[, component])."""
+    volumes = data_nodes(sequence)
+    if not volumes or not all(v.IsA("vtkMRMLVolumeNode") and v.GetImageData() for v in volumes):
+        raise PCFlowError(f"{sequence.GetName()} is not a sequence of images. Choose another.")
+    frames = [slicer.util.arrayFromVolume(volume) for volume in volumes]
+    if len({frame.shape for frame in frames}) > 1 or len(frames[0]) != 1:
+        raise PCFlowError(
+            f"The frames of {sequence.GetName()} are not all one slice of one size. "
+            "Choose the sequences of a single-slice cine."
+        )
+    return np.concatenate(frames)
+
+
+def stamp(sequence: Node | None) -> tuple[int, ...]:
+    """Changes whenever a frame of the sequence is added, removed or altered."""
+    volumes = data_nodes(sequence) if sequence else []
+    return tuple(image.GetMTime() if (image := v.GetImageData()) else 0 for v in volumes)

@@ -1,0 +1,74 @@
+"""Markups as seeds, and a contour as a curve with a few handles."""
+
+from itertools import product
+
+import numpy as np
+import slicer
+import vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from pcflow.scene import space
+from pcflow.scene.nodes import Node
+from pcflow.values import Box, FloatArray, Outline, PCFlowError, Point, Scan, Seed, polygons
+
+POINT, BOX, OUTLINE = (f"vtkMRMLMarkups{kind}Node" for kind in ("Fiducial", "ROI", "ClosedCurve"))
+HANDLE_COUNT_RANGE = (6, 24)
+NEGLIGIBLE_RIPPLE_PIXELS = 0.12
+
+
+def is_complete(markup: Node) -> bool:
+    """Whether enough of a point, box or closed curve has been placed to make a seed."""
+    if markup.IsA(BOX):
+        return bool(markup.GetControlPointPlacementComplete() and max(markup.GetSize()) > 0)
+    return bool(markup.GetNumberOfDefinedControlPoints() >= (3 if markup.IsA(OUTLINE) else 1))
+
+
+def seed_from(markup: Node, scan: Scan, frame: int) -> Seed:
+    """The last point of a point list, a box (ROI) or a closed curve, as a seed on `frame`."""
+    if not any(map(markup.IsA, (POINT, BOX, OUTLINE))) or not is_complete(markup):
+        raise PCFlowError(
+            f"{markup.GetName()} marks no vessel. Give a point, a box (ROI) or a closed curve."
+        )
+    placed = control_points(markup)
+    if abs(space.distance_from_slice_mm(scan, placed[-1])) > scan.placement.thickness_mm:
+        raise PCFlowError(
+            "The mark is not on this scan's slice. Place it in the magnitude or velocity view."
+        )
+    if markup.IsA(POINT):
+        x, y = space.to_pixels(scan, placed[-1])
+        return Point(x, y, frame)
+    if markup.IsA(OUTLINE):
+        return Outline(space.to_pixels(scan, curve_points(markup)), frame)
+    to_ras = slicer.util.arrayFromVTKMatrix(markup.GetObjectToWorldMatrix())
+    corners = np.array(list(product(*((-side / 2, side / 2) for side in markup.GetSize()), [1])))
+    pixels = space.to_pixels(scan, (corners @ to_ras.T)[:, :3])
+    (x0, y0), (x1, y1) = pixels.min(axis=0), pixels.max(axis=0)
+    return Box(x0, y0, x1, y1, frame)
+
+
+def control_points(markup: Node) -> FloatArray:
+    """(point, 3), RAS."""
+    count = markup.GetNumberOfControlPoints()
+    return np.array([markup.GetNthControlPointPositionWorld(index) for index in range(count)])
+
+
+def curve_points(curve: Node) -> FloatArray:
+    """The smooth line of a closed curve as it is drawn: (point, 3), RAS, with no point twice."""
+    points = vtk_to_numpy(curve.GetCurvePointsWorld().GetData()).astype(float)
+    distinct: FloatArray = points[np.abs(points - np.roll(points, -1, axis=0)).max(axis=1) > 1e-4]
+    return distinct
+
+
+def set_control_points(curve: Node, ras: FloatArray) -> None:
+    points = vtk.vtkPoints()
+    points.SetData(numpy_to_vtk(ras, deep=True))
+    curve.SetControlPointPositionsWorld(points)
+
+
+def handles_for(polygon: FloatArray) -> FloatArray:
+    """As few evenly spaced points of a polygon, of any shape, as let a spline follow it."""
+    dense = polygons.resample(polygon, 128)
+    amplitudes = np.abs(np.fft.fft(dense @ [1, 1j], norm="forward"))
+    harmonics = np.abs(np.fft.fftfreq(len(dense), 1 / len(dense)))
+    finest = harmonics[amplitudes > NEGLIGIBLE_RIPPLE_PIXELS].max(initial=1)
+    return polygons.resample(polygon, int(np.clip(2 * finest + 4, *HANDLE_COUNT_RANGE)))

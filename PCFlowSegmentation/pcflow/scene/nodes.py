@@ -1,0 +1,120 @@
+"""Owning nodes, and observing them."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Self
+
+import slicer
+
+from pcflow.values import PCFlowError
+
+Node = Any  # any VTK or MRML object: their wrappers carry no types
+FORMAT_VERSION = 1
+MODULE_NAME = "PCFlow"
+
+
+class Record:
+    """The hidden node that stands for one scan: JSON parameters, and other nodes by role.
+
+    Slicer saves both with the scene, and mends the references when one scene is added to another.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+    @classmethod
+    def create(cls, name: str) -> Self:
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", name)
+        node.SetModuleName(MODULE_NAME)
+        record = cls(node)
+        record.write("format_version", FORMAT_VERSION)
+        return record
+
+    @classmethod
+    def in_scene(cls) -> list[Self]:
+        nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+        return [cls(node) for node in nodes if node.GetModuleName() == MODULE_NAME]
+
+    @property
+    def name(self) -> str:
+        return str(self.node.GetName())
+
+    def check_version(self) -> None:
+        if (version := self.read("format_version")) > FORMAT_VERSION:
+            raise PCFlowError(
+                f"It was saved in format {version}, and this PCFlow reads up to format "
+                f"{FORMAT_VERSION}. Update PCFlow."
+            )
+
+    def read(self, name: str) -> Any:
+        """A parameter, or None if it is not set."""
+        return json.loads(self.node.GetParameter(name) or "null")
+
+    def write(self, name: str, value: object) -> None:
+        self.node.SetParameter(name, json.dumps(value))
+
+    def get(self, role: str) -> Node | None:
+        node = self.node.GetNodeReference(role)
+        # While a node's removal is being announced, references to it still stand.
+        return node if node and node.GetScene() else None
+
+    def add(self, role: str, node_class: str, name: str) -> Node:
+        """A new node in `role`, filed in the scan's folder of the Data module."""
+        node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
+        self.node.SetNodeReferenceID(role, node.GetID())
+        if not node.GetHideFromEditors():
+            hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+            top = hierarchy.GetSceneItemID()
+            item = hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(top, node)
+            is_first = role == "Magnitude"
+            folder = hierarchy.CreateFolderItem(top, self.name) if is_first else self.folder()
+            hierarchy.SetItemParent(item, folder or top)
+        return node
+
+    def folder(self) -> int:
+        """The subject hierarchy item that holds the scan's images, or 0."""
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        images = self.get("Magnitude")
+        item = images and hierarchy.GetItemByDataNode(images)
+        return int(hierarchy.GetItemParent(item)) if item else 0
+
+    def roles(self) -> list[str]:
+        count = self.node.GetNumberOfNodeReferenceRoles()
+        return [self.node.GetNthNodeReferenceRole(index) for index in range(count)]
+
+    def owns(self, node: Node) -> bool:
+        return node is self.node or any(self.get(role) is node for role in self.roles())
+
+    def remove(self, *roles: str) -> None:
+        """Take these roles' nodes out of the scene, with their display and storage nodes."""
+        for role in roles:
+            if node := self.get(role):
+                remove_node(node)
+            self.node.RemoveNodeReferenceIDs(role)
+
+
+def remove_node(node: Node) -> None:
+    helpers = [
+        node.GetNthNodeReference(role, index)
+        for role in ("display", "storage")
+        for index in range(node.GetNumberOfNodeReferences(role))
+    ]
+    for doomed in (node, *helpers):
+        if doomed and doomed.GetScene():
+            slicer.mrmlScene.RemoveNode(doomed)
+
+
+class Observations:
+    """VTK observers that are removed together. Callbacks take no arguments."""
+
+    def __init__(self) -> None:
+        self._tags: list[tuple[Node, int]] = []
+
+    def add(self, observed: Node, event: int | str, callback: Callable[[], object]) -> None:
+        # The low priority lets Slicer's own logics answer the event first.
+        self._tags.append((observed, observed.AddObserver(event, lambda *_: callback(), -10.0)))
+
+    def clear(self) -> None:
+        while self._tags:
+            observed, tag = self._tags.pop()
+            observed.RemoveObserver(tag)

@@ -1,0 +1,129 @@
+"""What a user has decided about a scan: the unit of undo, and what the scene saves."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from pcflow.outputs import contours_from_text, contours_to_text
+from pcflow.pipeline import Settings
+from pcflow.scene import images
+from pcflow.scene.nodes import Record
+from pcflow.segmentation import ShapeModel
+from pcflow.values import Box, Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed
+
+ORIGINAL_VELOCITY = Settings().velocity_label
+PHANTOM = "Phantom"
+SEED_KINDS: dict[str, type[Seed]] = {kind.__name__: kind for kind in (Point, Box, Outline)}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class VesselState:
+    """`key` picks the vessel's nodes and colour. `seed` is None for found or opened contours.
+
+    `handles` holds, for frames corrected by dragging, the (handle, 2) pixel points as they were
+    left.
+    """
+
+    key: int
+    name: str
+    contours: Contours
+    seed: Seed | None = None
+    flip: bool = False
+    handles: Mapping[int, FloatArray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    settings: Settings = field(default_factory=Settings)
+    vessels: tuple[VesselState, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [vessel.name for vessel in self.vessels]
+
+    def find(self, name: str) -> VesselState | None:
+        """The vessel of that name, in any case."""
+        return next((v for v in self.vessels if v.name.casefold() == name.casefold()), None)
+
+    def vessel(self, name: str) -> VesselState:
+        if (vessel := self.find(name)) is None:
+            known = ", ".join(self.names) or "none yet"
+            raise PCFlowError(f"There is no vessel {name!r}. The vessels are: {known}.")
+        return vessel
+
+    def with_new(self, name: str, contours: Contours, **details: Any) -> Self:
+        taken = {vessel.key for vessel in self.vessels}
+        key = min(set(range(len(taken) + 1)) - taken)
+        vessel = VesselState(key=key, name=name, contours=contours, **details)
+        return replace(self, vessels=(*self.vessels, vessel))
+
+    def with_changed(self, vessel: VesselState, **changes: Any) -> Self:
+        changed = replace(vessel, **changes)
+        return replace(
+            self, vessels=tuple(changed if v.key == vessel.key else v for v in self.vessels)
+        )
+
+    def without(self, *names: str) -> Self:
+        return replace(self, vessels=tuple(v for v in self.vessels if v.name not in names))
+
+
+def write_state(record: Record, scan: Scan, state: State, stored: State) -> None:
+    """Bring the record from `stored` to `state`."""
+    settings = state.settings
+    if settings.phantom is not stored.settings.phantom:
+        record.remove(*images.image_roles(PHANTOM))
+        if settings.phantom is not None:
+            images.write_scan(record, settings.phantom, PHANTOM)
+    model = settings.shape_model
+    record.write(
+        "Settings",
+        {f.name: getattr(settings, f.name) for f in fields(settings)}
+        | {
+            "shape_model": model and base64.b64encode(model.to_bytes()).decode(),
+            "phantom": settings.phantom is not None,
+        },
+    )
+    for vessel in set(stored.vessels) - set(state.vessels):
+        record.node.UnsetParameter(f"Contours{vessel.key}")
+    for vessel in set(state.vessels) - set(stored.vessels):
+        text = contours_to_text(scan, {vessel.name: vessel.contours}, [vessel.name] * vessel.flip)
+        record.node.SetParameter(f"Contours{vessel.key}", text)
+    record.write("Vessels", [_vessel_entry(vessel) for vessel in state.vessels])
+
+
+def read_state(record: Record, scan: Scan) -> State:
+    saved = record.read("Settings")
+    if saved is None:
+        return State()
+    model = saved["shape_model"]
+    saved["shape_model"] = model and ShapeModel.from_bytes(base64.b64decode(model))
+    saved["phantom"] = images.read_scan(record, PHANTOM) if saved["phantom"] else None
+    vessels = (_read_vessel(record, scan, entry) for entry in record.read("Vessels"))
+    return State(Settings(**saved), tuple(vessels))
+
+
+def _vessel_entry(vessel: VesselState) -> dict[str, Any]:
+    seed = vessel.seed
+    arguments = {} if seed is None else asdict(seed)
+    return {
+        "key": vessel.key,
+        "seed_kind": seed and type(seed).__name__,
+        "seed": {name: np.asarray(value).tolist() for name, value in arguments.items()},
+        "handles": {frame: points.tolist() for frame, points in vessel.handles.items()},
+    }
+
+
+def _read_vessel(record: Record, scan: Scan, entry: dict[str, Any]) -> VesselState:
+    saved = contours_from_text(record.node.GetParameter(f"Contours{entry['key']}"), scan)
+    ((name, contours),) = saved.contours.items()
+    return VesselState(
+        key=entry["key"],
+        name=name,
+        contours=contours,
+        seed=entry["seed_kind"] and SEED_KINDS[entry["seed_kind"]](**entry["seed"]),
+        flip=name in saved.flipped,
+        handles={int(frame): np.array(points) for frame, points in entry["handles"].items()},
+    )

@@ -1,0 +1,152 @@
+"""What shows one vessel: a segmentation sequence, and a curve with handles."""
+
+from collections.abc import Callable
+
+import numpy as np
+import slicer
+
+from pcflow.scene import images, labelmaps, markups, space
+from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.state import VesselState
+from pcflow.values import FloatArray, Scan
+
+Colour = tuple[float, float, float]
+# Each stands out on grey images, on the blue-black-red velocity map and on a white plot.
+PALETTE = ("1fb84c", "f0a000", "e64fd6", "12b5cb", "9b7bff", "a8b400", "ff7a6b", "b5835a")
+
+
+def colour_of(vessel: VesselState) -> Colour:
+    red, green, blue = bytes.fromhex(PALETTE[vessel.key % len(PALETTE)])
+    return red / 255, green / 255, blue / 255
+
+
+class VesselNodes:
+    """Adopts the nodes that the record has for this vessel, or makes them.
+
+    `on_drag` is called with this object when a user has let go of a handle, or deleted one.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        browser: Node,
+        scan: Scan,
+        vessel: VesselState,
+        on_drag: Callable[["VesselNodes"], None],
+    ) -> None:
+        self._record, self._scan, self.vessel = record, scan, vessel
+        self._roles = [f"{kind}{vessel.key}" for kind in ("Segments", "Segmentation", "Handles")]
+        self._stamp: list[int] = []  # unknown for adopted nodes, which may have been painted on
+        self._placed = np.empty((0, 3))
+        self._is_placing = False
+        is_new = not self.is_whole
+        if is_new:
+            self._create(browser)
+        self.sequence, self.segmentation, self.curve = (
+            record.node.GetNodeReference(role) for role in self._roles
+        )
+        if is_new:
+            self.redraw(vessel)
+
+        def moved() -> None:
+            if not self._is_placing and self._has_moved():
+                on_drag(self)
+
+        self._observations = Observations()
+        for event in (self.curve.PointEndInteractionEvent, self.curve.PointRemovedEvent):
+            self._observations.add(self.curve, event, moved)
+
+    @property
+    def is_whole(self) -> bool:
+        """False once a user has deleted one of the nodes, or a frame of the sequence."""
+        sequence, *others = map(self._record.get, self._roles)
+        frame_count = sequence.GetNumberOfDataNodes() if sequence else 0
+        return all(others) and frame_count == self._scan.frame_count
+
+    def _create(self, browser: Node) -> None:
+        record, name = self._record, self.vessel.name
+        record.remove(*self._roles)
+        sequence = images.add_sequence(record, self._roles[0], name)
+        empty = labelmaps.empty_segmentation(self._scan)
+        for index_value in images.index_values(self._scan):
+            sequence.SetDataNodeAtValue(empty, index_value)
+
+        segmentation = record.add(self._roles[1], "vtkMRMLSegmentationNode", name)
+        segmentation.CreateDefaultDisplayNodes()
+        display = segmentation.GetDisplayNode()
+        display.SetOpacity2DFill(0.12)
+        display.SetSliceIntersectionThickness(1)
+        self.attach(browser, sequence, segmentation)
+
+        curve = record.add(self._roles[2], markups.OUTLINE, name)
+        curve.CreateDefaultDisplayNodes()
+        display = curve.GetDisplayNode()
+        display.SetVisibility3D(False)
+        display.SetSelectedColor(*colour_of(self.vessel))
+        display.SetActiveColor(1, 1, 1)
+        display.SetGlyphScale(1.8)
+        display.SetLineThickness(0.25)
+        display.SetTextScale(3.0)
+        display.SetFillVisibility(False)
+        display.SetSnapMode(display.SnapModeUnconstrained)
+
+    @staticmethod
+    def attach(browser: Node, sequence: Node, segmentation: Node) -> None:
+        """Let the browser show the sequence in `segmentation`, and keep what is painted there."""
+        if browser.IsSynchronizedSequenceNode(sequence):
+            return
+        with slicer.util.NodeModify(browser):
+            browser.AddProxyNode(segmentation, sequence, False)
+            browser.SetOverwriteProxyName(sequence, False)
+            browser.SetSaveChanges(sequence, True)
+
+    def redraw(self, vessel: VesselState) -> None:
+        """Show this state of the vessel, replacing any painting."""
+        self.vessel = vessel
+        frames = images.data_nodes(self.sequence)
+        with slicer.util.NodeModify(self.segmentation):
+            labelmaps.write_segments(
+                frames, self._scan, vessel.contours, vessel.name, colour_of(vessel)
+            )
+        self._stamp = labelmaps.stamp(frames)
+        self.sequence.StorableModified()
+        self.sequence.SetName(f"{vessel.name} frames")
+        self.segmentation.SetName(vessel.name)
+        self.curve.SetName(vessel.name)
+
+    def show(self, frame: int, *, visible: bool, with_handles: bool) -> None:
+        """Put the handles on `frame`'s contour; without them, the segment gets an outline."""
+        self.segmentation.SetDisplayVisibility(visible)
+        self.curve.SetDisplayVisibility(visible and with_handles)
+        if display := self.segmentation.GetDisplayNode():
+            display.SetVisibility2DOutline(not with_handles)
+        if not with_handles:
+            return
+        handles = self.vessel.handles.get(frame)
+        if handles is None:
+            handles = markups.handles_for(self.vessel.contours.points[frame])
+        self._placed, self._is_placing = space.to_ras(self._scan, handles), True
+        try:
+            markups.set_control_points(self.curve, self._placed)
+        finally:
+            self._is_placing = False
+
+    def _has_moved(self) -> bool:
+        now = markups.control_points(self.curve)
+        return now.shape != self._placed.shape or not np.allclose(now, self._placed, atol=1e-3)
+
+    def painted_outlines(self) -> dict[int, FloatArray] | None:
+        """By frame, the outlines of what was painted; None if nothing has been touched."""
+        frames = images.data_nodes(self.sequence)
+        if not self.is_whole or labelmaps.stamp(frames) == self._stamp:
+            return None
+        return labelmaps.painted_outlines(frames, self._scan, self.vessel.contours)
+
+    def release(self) -> None:
+        self._observations.clear()
+
+    def remove(self, browser: Node | None) -> None:
+        self.release()
+        if browser and browser.IsSynchronizedSequenceNode(self.sequence):
+            browser.RemoveSynchronizedSequenceNode(self.sequence.GetID())
+        self._record.remove(*self._roles)

@@ -1,0 +1,231 @@
+"""The scans in the scene, kept in step with whatever happens to it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import slicer
+
+from pcflow.outputs import ScanReference
+from pcflow.scene import images, views
+from pcflow.scene.flow_scan import FlowScan
+from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.values import Identity, PCFlowError, Scan
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Listener:
+    """A panel's ears. `attempt` runs what a drag in a view asks for, and shows any error."""
+
+    changed: Callable[[], None]
+    frame_changed: Callable[[], None] = lambda: None
+    attempt: Callable[[Callable[[], object]], object] | None = None
+
+
+@dataclass(eq=False)
+class _Watched:
+    flow_scan: FlowScan
+    stamps: list[tuple[int, ...]]
+    observations: Observations = field(default_factory=Observations)
+
+
+class Workspace:
+    """Use `workspace()`: the panels and the console share one.
+
+    Attributes
+    ----------
+    current
+        The scan that the views show. The vessels of all others are hidden.
+    problems
+        By record node, why a scan in the scene cannot be used.
+    """
+
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+        self.current: FlowScan | None = None
+        self.problems: dict[Node, str] = {}
+        self._watched: dict[Node, _Watched] = {}
+        self._depth = 0
+        self._observations = Observations()
+        scene = slicer.mrmlScene
+        self._observations.add(scene, scene.StartCloseEvent, self._forget_all)
+        for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
+            self._observations.add(scene, event, self._synchronise)
+        self._synchronise()
+
+    @property
+    def scans(self) -> list[FlowScan]:
+        return [watched.flow_scan for watched in self._watched.values()]
+
+    def scan_of(self, node: Node) -> FlowScan:
+        """The scan that any of its nodes belongs to."""
+        for flow_scan in self.scans:
+            if flow_scan.record.owns(node):
+                return flow_scan
+        raise PCFlowError("That node belongs to no flow scan in the scene. Open the scan first.")
+
+    def add(self, scan: Scan) -> FlowScan:
+        """Put a scan in the scene, unless it is there already, and show it."""
+        for flow_scan in self.scans:
+            if _is_same(scan, flow_scan.scan):
+                self.show(flow_scan)
+                return flow_scan
+        with self.changing():
+            record = Record.create(slicer.mrmlScene.GenerateUniqueName(_title(scan.identity)))
+            try:
+                images.write_scan(record, scan)
+                flow_scan = self._watch(record, scan)
+            except BaseException:
+                self._remove(record, with_folder=True)
+                raise
+            flow_scan.frame = flow_scan.display.appearance.busiest_frame
+            self.show(flow_scan)
+        return flow_scan
+
+    def show(self, flow_scan: FlowScan) -> None:
+        """Arrange the views round this scan."""
+        with self.changing():
+            self.current = flow_scan
+            for other in self.scans:
+                other.display.visible = other is flow_scan
+                other.record.write("Shown", other is flow_scan)
+                if other is not flow_scan:
+                    other.playing = False
+                    other.display.draw_frame()
+            flow_scan.refresh()
+            views.arrange(flow_scan)
+
+    def close(self, flow_scan: FlowScan) -> None:
+        """Take a scan and all its nodes out of the scene."""
+        with self.changing():
+            self._remove(flow_scan.record, with_folder=True)
+        self._synchronise()
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Our own changes to the scene are not taken for the user's; listeners hear at the end."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            if self._depth == 0:
+                for listener in list(self.listeners):
+                    listener.changed()
+
+    def results_changed(self, flow_scan: FlowScan) -> None:
+        if flow_scan is self.current:
+            views.fill(flow_scan)
+
+    def frame_changed(self) -> None:
+        for listener in list(self.listeners):
+            listener.frame_changed()
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Run what an event asked for. An error cannot be raised to anyone, so it is reported."""
+        if attempts := [listener.attempt for listener in self.listeners if listener.attempt]:
+            attempts[-1](action)
+            return
+        try:
+            action()
+        except PCFlowError as error:
+            logger.error("%s", error)
+
+    def _watch(self, record: Record, scan: Scan) -> FlowScan:
+        watched = _Watched(FlowScan(self, record, scan), _stamps(record))
+        for sequence in filter(None, map(record.get, images.image_roles())):
+            watched.observations.add(sequence, "ModifiedEvent", self._synchronise)
+        self._watched[record.node] = watched
+        return watched.flow_scan
+
+    def _forget(self, node: Node) -> None:
+        self.problems.pop(node, None)
+        if watched := self._watched.pop(node, None):
+            watched.observations.clear()
+            watched.flow_scan.display.release()
+            if watched.flow_scan is self.current:
+                self.current = None
+
+    def _forget_all(self) -> None:
+        with self.changing():
+            for node in [*self._watched, *self.problems]:
+                self._forget(node)
+
+    def _remove(self, record: Record, *, with_folder: bool) -> None:
+        folder = record.folder()
+        self._forget(record.node)
+        record.remove("Browser", *record.roles())
+        if record.node.GetScene():
+            slicer.mrmlScene.RemoveNode(record.node)
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        is_own = folder and folder != hierarchy.GetSceneItemID()
+        if with_folder and is_own and not hierarchy.GetNumberOfItemChildren(folder):
+            hierarchy.RemoveItem(folder)
+
+    def _synchronise(self) -> None:
+        """Follow a change that we did not make: nodes deleted, images altered, a scene read."""
+        if self._depth or slicer.mrmlScene.IsBatchProcessing():
+            return
+        with self.changing():
+            for flow_scan in self.scans:
+                self._check(flow_scan)
+            self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
+            known = [*self._watched, *self.problems]
+            opened = [self._read(r) for r in Record.in_scene() if r.node not in known]
+            shown = [one for one in opened if one and one.record.read("Shown")]
+            if shown or (self.current is None and self.scans):
+                self.show((shown or self.scans)[-1])
+
+    def _check(self, flow_scan: FlowScan) -> None:
+        record = flow_scan.record
+        if not (record.node.GetScene() and record.get("Magnitude") and record.get("Velocity")):
+            # The folder is left: Slicer may be in the middle of deleting it.
+            self._remove(record, with_folder=False)
+        elif _stamps(record) != self._watched[record.node].stamps:
+            self._forget(record.node)  # it is then read again, like any new record
+        else:
+            flow_scan.follow_deletions()
+
+    def _read(self, record: Record) -> FlowScan | None:
+        try:
+            record.check_version()
+            try:
+                return self._watch(record, images.read_scan(record))
+            except PCFlowError:
+                record.remove("Results", "Curves", "Chart")  # their numbers hold no longer
+                raise
+        except PCFlowError as error:
+            self.problems[record.node] = f"{record.name} cannot be used. {error}"
+            logger.warning("%s", self.problems[record.node])
+            return None
+
+
+def _stamps(record: Record) -> list[tuple[int, ...]]:
+    return [images.stamp(record.get(role)) for role in images.image_roles()]
+
+
+def _is_same(one: Scan, other: Scan) -> bool:
+    def facts(scan: Scan) -> tuple[object, ...]:
+        return scan.identity.patient_id, scan.identity.study_uid, scan.rr_ms, scan.venc_cm_s
+
+    return (
+        facts(one) == facts(other)
+        and ScanReference.of(one).difference(ScanReference.of(other)) is None
+        and np.array_equal(one.velocity, other.velocity)
+    )
+
+
+def _title(identity: Identity) -> str:
+    series = "" if identity.series_number is None else f"{identity.series_number}: "
+    patient = f" ({identity.patient_id})" if identity.patient_id else ""
+    return f"{series}{identity.description or 'Flow scan'}{patient}"
+
+
+@cache
+def workspace() -> Workspace:
+    return Workspace()

@@ -1,0 +1,92 @@
+"""A user's hands: real Qt mouse and key events, on the panel and on the slice views."""
+
+import numpy as np
+from PySide6 import QtCore, QtGui, QtWidgets
+from PySide6.QtTest import QTest
+
+LEFT, RIGHT, NO_BUTTON = QtCore.Qt.LeftButton, QtCore.Qt.RightButton, QtCore.Qt.NoButton
+NO_KEY = QtCore.Qt.NoModifier
+
+
+def _settle():
+    for _ in range(3):
+        QtWidgets.QApplication.processEvents()
+
+
+def _reach(widget):
+    """Open the tabs that `widget` is on, and insist that it can be used."""
+    ancestor = widget
+    while (parent := ancestor.parentWidget()) is not None:
+        if isinstance(parent.parentWidget(), QtWidgets.QTabWidget):
+            parent.parentWidget().setCurrentWidget(ancestor)
+        ancestor = parent
+    _settle()
+    assert widget.visible, f"{widget.name} is hidden"
+    assert widget.enabled, f"{widget.name} is disabled"
+
+
+def press(button):
+    _reach(button)
+    QTest.mouseClick(button, LEFT, pos=QtCore.QPoint(8, button.height // 2))
+    _settle()
+
+
+def choose(combo_box, text):
+    """Pick the entry that starts with `text`."""
+    _reach(combo_box)
+    index = combo_box.findText(text, QtCore.Qt.MatchStartsWith)
+    assert index >= 0, f"{text!r} is not offered"
+    combo_box.setCurrentIndex(index)
+    combo_box.activated.emit(index)
+    _settle()
+
+
+def type_into(field, text):
+    _reach(field)
+    field.selectAll()
+    QTest.keyClick(field, QtCore.Qt.Key_Delete)
+    QTest.keyClicks(field, text)
+    QTest.keyClick(field, QtCore.Qt.Key_Return)
+    _settle()
+
+
+def click_item(view, item):
+    _reach(view)
+    QTest.mouseClick(view.viewport(), LEFT, pos=view.visualItemRect(item).center())
+    _settle()
+
+
+def _send(view, kind, position, button=NO_BUTTON, held=NO_BUTTON):
+    point = QtCore.QPointF(*np.round(position))
+    event = QtGui.QMouseEvent(kind, point, point, button, held, NO_KEY)
+    QtWidgets.QApplication.sendEvent(view, event)
+
+
+def click(view, ras, button=LEFT):
+    """Click in a slice view where a point in RAS is drawn."""
+    position = view.position_of(ras)
+    _send(view, QtCore.QEvent.MouseMove, position)
+    _send(view, QtCore.QEvent.MouseButtonPress, position, button, button)
+    _send(view, QtCore.QEvent.MouseButtonRelease, position, button)
+    _settle()
+
+
+def drag(view, start_ras, end_ras):
+    start, end = view.position_of(start_ras), view.position_of(end_ras)
+    _send(view, QtCore.QEvent.MouseMove, start)
+    _send(view, QtCore.QEvent.MouseButtonPress, start, LEFT, LEFT)
+    for position in np.linspace(start, end, 4)[1:]:
+        _send(view, QtCore.QEvent.MouseMove, position, held=LEFT)
+    _send(view, QtCore.QEvent.MouseButtonRelease, end, LEFT)
+    _settle()
+
+
+def turn_wheel(view, notches):
+    point = QtCore.QPointF(20, 20)
+    turn = QtCore.QPoint(0, 120 if notches > 0 else -120)
+    for _ in range(abs(notches)):
+        event = QtGui.QWheelEvent(
+            point, point, QtCore.QPoint(), turn, NO_BUTTON, NO_KEY, QtCore.Qt.NoScrollPhase, False
+        )
+        QtWidgets.QApplication.sendEvent(view, event)
+    _settle()

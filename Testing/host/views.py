@@ -1,0 +1,254 @@
+"""Qt widgets in place of Slicer's layout manager and its slice, plot and table views.
+
+Slice views run Slicer's own slice logic, displayable managers and interactor style, rendered
+off screen. The plot and table views only draw the nodes that they are given.
+"""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import slicer
+import vtk
+from PySide6 import QtCore, QtGui, QtWidgets
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+DISPLAYABLE_MANAGERS = [
+    "vtkMRMLVolumeGlyphSliceDisplayableManager",
+    "vtkMRMLModelSliceDisplayableManager",
+    "vtkMRMLCrosshairDisplayableManager",
+    "vtkMRMLSegmentationsDisplayableManager2D",
+    "vtkMRMLMarkupsDisplayableManager",
+    "vtkMRMLColorLegendDisplayableManager",
+]
+
+
+class RenderedView(QtWidgets.QWidget):
+    """Shows an off-screen VTK window."""
+
+    def __init__(self, render_window):
+        super().__init__()
+        self.render_window = render_window
+        render_window.SetOffScreenRendering(True)
+        render_window.SetMultiSamples(0)
+
+    def picture(self):
+        """A fresh rendering as (row, column, RGB), top row first."""
+        self.render_window.Render()
+        width, height = self.render_window.GetSize()
+        pixels = vtk.vtkUnsignedCharArray()
+        self.render_window.GetPixelData(0, 0, width - 1, height - 1, 0, pixels, 0)
+        return vtk_to_numpy(pixels).reshape(height, width, 3)[::-1].copy()
+
+    def resizeEvent(self, event):
+        self.render_window.SetSize(event.size().width(), event.size().height())
+
+    def paintEvent(self, _event):
+        # Software rendering is slow, so it is done only for a screenshot.
+        if self.window().property("renders"):
+            rgb = self.picture()
+            height, width = rgb.shape[:2]
+            image = QtGui.QImage(rgb.data, width, height, 3 * width, QtGui.QImage.Format_RGB888)
+            QtGui.QPainter(self).drawImage(0, 0, image)
+
+
+class SliceView(RenderedView):
+    def __init__(self, application, node):
+        super().__init__(vtk.vtkRenderWindow())
+        self.node = node
+        self.setMouseTracking(True)
+        renderer, overlay = vtk.vtkRenderer(), vtk.vtkRenderer()
+        overlay.SetLayer(1)
+        self.render_window.SetNumberOfLayers(2)
+        for layer in (renderer, overlay):
+            layer.GetActiveCamera().ParallelProjectionOn()
+            self.render_window.AddRenderer(layer)
+        self.interactor = vtk.vtkGenericRenderWindowInteractor()
+        self.interactor.SetRenderWindow(self.render_window)
+        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self.interactor.EnableRenderOff()
+        self.interactor.Initialize()
+
+        mapper = vtk.vtkImageMapper()
+        mapper.SetColorWindow(255)
+        mapper.SetColorLevel(127.5)
+        self.image_actor = vtk.vtkActor2D()
+        self.image_actor.SetMapper(mapper)
+        self.image_actor.GetProperty().SetDisplayLocationToBackground()
+        renderer.AddViewProp(self.image_actor)
+
+        self.logic = slicer.vtkMRMLSliceLogic()
+        self.logic.SetMRMLApplicationLogic(application)
+        self.logic.SetMRMLScene(slicer.mrmlScene)
+        self.logic.SetSliceNode(node)
+        application.GetSliceLogics().AddItem(self.logic)
+
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        factory.SetMRMLApplicationLogic(application)
+        for manager in DISPLAYABLE_MANAGERS:
+            if not factory.IsDisplayableManagerRegistered(manager):
+                factory.RegisterDisplayableManager(manager)
+        self.managers = factory.InstantiateDisplayableManagers(renderer)
+        self.managers.SetMRMLDisplayableNode(node)
+        self.observer = slicer.vtkMRMLSliceViewInteractorStyle()
+        self.observer.SetSliceLogic(self.logic)
+        self.observer.SetDisplayableManagers(self.managers)
+        self.observer.SetInteractor(self.interactor)
+        slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndBatchProcessEvent, self._fit_node)
+
+    def picture(self):
+        connection = self.logic.GetImageDataConnection()
+        self.image_actor.GetMapper().SetInputConnection(connection)
+        self.image_actor.SetVisibility(connection is not None)
+        return super().picture()
+
+    def position_of(self, ras):
+        """Where a point in RAS is drawn, as (x, y) from the widget's top left."""
+        matrix = slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS())
+        x, y = np.linalg.solve(matrix, [*ras, 1])[:2]
+        return np.array([x, self.render_window.GetSize()[1] - 1 - y])
+
+    def resizeEvent(self, event):
+        super().resizeEvent(event)
+        self.interactor.SetSize(*self.render_window.GetSize())
+        self._fit_node()
+
+    def _fit_node(self, *_):
+        self.logic.ResizeSliceNode(*self.render_window.GetSize())
+
+    def _forward(self, event, name, repeat=0):
+        position = event.position().toPoint()
+        control = bool(event.modifiers() & QtCore.Qt.ControlModifier)
+        self.interactor.SetEventInformationFlipY(
+            position.x(), position.y(), control, 0, "\0", repeat
+        )
+        self.interactor.InvokeEvent(name)
+
+    @staticmethod
+    def _button(event):
+        return "Right" if event.button() == QtCore.Qt.RightButton else "Left"
+
+    def mouseMoveEvent(self, event):
+        self._forward(event, "MouseMoveEvent")
+
+    def mousePressEvent(self, event):
+        self._forward(event, f"{self._button(event)}ButtonPressEvent")
+
+    def mouseReleaseEvent(self, event):
+        self._forward(event, f"{self._button(event)}ButtonReleaseEvent")
+
+    def wheelEvent(self, event):
+        way = "Forward" if event.angleDelta().y() > 0 else "Backward"
+        self._forward(event, f"MouseWheel{way}Event")
+
+
+class PlotView(RenderedView):
+    def __init__(self, _application, node):
+        self.view = vtk.vtkContextView()
+        super().__init__(self.view.GetRenderWindow())
+        self.node = node
+
+    def picture(self):
+        self.view.GetScene().ClearItems()
+        if chart_node := self.node.GetPlotChartNode():
+            self.view.GetScene().AddItem(_chart(chart_node))
+        return super().picture()
+
+
+def _chart(node):
+    chart = vtk.vtkChartXY()
+    chart.SetShowLegend(node.GetLegendVisibility())
+    chart.GetLegend().SetLabelSize(node.GetLegendFontSize())
+    for side, title in ((1, node.GetXAxisTitle()), (0, node.GetYAxisTitle())):
+        axis = chart.GetAxis(side)
+        axis.SetTitle(title or "")
+        axis.GetTitleProperties().SetFontSize(node.GetAxisTitleFontSize())
+        axis.GetLabelProperties().SetFontSize(node.GetAxisLabelFontSize())
+    for index in range(node.GetNumberOfPlotSeriesNodes()):
+        series = node.GetNthPlotSeriesNode(index)
+        if series and series.GetTableNode():
+            line = chart.AddPlot(vtk.vtkChart.LINE)
+            table = series.GetTableNode().GetTable()
+            line.SetInputData(table, series.GetXColumnName(), series.GetYColumnName())
+            line.SetColorF(*series.GetColor())
+            line.SetWidth(series.GetLineWidth())
+            line.SetLabel(series.GetName())
+    return chart
+
+
+class TableView(QtWidgets.QTableWidget):
+    def __init__(self, _application, node):
+        super().__init__()
+        self.node = node
+
+    def fill(self):
+        node = self.node.GetTableNode()
+        columns = range(node.GetNumberOfColumns() if node else 0)
+        rows = range(node.GetNumberOfRows() if node else 0)
+        self.setColumnCount(len(columns))
+        self.setRowCount(len(rows))
+        self.setHorizontalHeaderLabels([node.GetColumnName(column) for column in columns])
+        for row in rows:
+            for column in columns:
+                self.setItem(row, column, QtWidgets.QTableWidgetItem(node.GetCellText(row, column)))
+        self.resizeColumnsToContents()
+
+
+VIEW_CLASSES = {
+    "vtkMRMLSliceNode": SliceView,
+    "vtkMRMLPlotViewNode": PlotView,
+    "vtkMRMLTableViewNode": TableView,
+}
+
+
+class Viewport(QtWidgets.QWidget):
+    """Follows the scene's layout node. Slicer's own layout logic makes the view nodes."""
+
+    def __init__(self, application):
+        super().__init__()
+        self.application = application
+        self.views = {}
+        self.description = None
+        self.arranged = QtWidgets.QWidget()
+        QtWidgets.QVBoxLayout(self).setContentsMargins(0, 0, 0, 0)
+        self.logic = slicer.vtkMRMLLayoutLogic()
+        self.logic.SetMRMLScene(slicer.mrmlScene)
+        self.logic.GetLayoutNode().AddObserver("ModifiedEvent", self._arrange, -1.0)
+        slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndBatchProcessEvent, self._arrange, -1.0)
+
+    def view(self, name):
+        """The widget of the view node with this singleton tag."""
+        return self.views[name]
+
+    def _arrange(self, *_):
+        node = self.logic.GetLayoutNode()
+        description = node.GetCurrentLayoutDescription()
+        # Slicer's built-in layouts are not drawn: they need 3D views.
+        is_custom = node.GetViewArrangement() > node.SlicerLayoutUserView
+        if slicer.mrmlScene.IsBatchProcessing() or not is_custom or description == self.description:
+            return
+        self.description = description
+        for view in self.views.values():
+            view.setParent(None)
+        self.arranged.setParent(None)
+        self.arranged = self._build(ElementTree.fromstring(description))
+        self.layout().addWidget(self.arranged)
+        self.arranged.show()
+        self.layout().activate()
+
+    def _build(self, element):
+        if element.tag == "view":
+            name, node_class = element.get("singletontag"), element.get("class")
+            if name not in self.views:
+                node = slicer.mrmlScene.GetSingletonNode(name, node_class)
+                self.views[name] = VIEW_CLASSES[node_class](self.application, node)
+            return self.views[name]
+        box = QtWidgets.QWidget()
+        is_row = element.get("type") == "horizontal"
+        layout = (QtWidgets.QHBoxLayout if is_row else QtWidgets.QVBoxLayout)(box)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(3)
+        for item in element:
+            widget = self._build(item[0])
+            widget.setSizePolicy(QtWidgets.QSizePolicy.Ignored, QtWidgets.QSizePolicy.Ignored)
+            layout.addWidget(widget, int(item.get("splitSize", 1)))
+        return box

@@ -1,0 +1,1 @@
+from Testing.host.fixtures import desktop, mrml_scene  # noqa: F401
