@@ -104,16 +104,18 @@ def test_corrections_can_be_switched_off_or_come_from_a_phantom(study, analyze, 
 
 def test_a_broken_scan_is_reported_without_the_patients_name(study, analyze, tmp_path):
     copy = shutil.copytree(study, tmp_path / study.name)
-    victim = copy / "trunk" / "008-0007.dcm"
-    victim.with_name("QUIXLEY_ZEBEDEE.7.IMA").write_bytes(victim.read_bytes()[:-2000])
-    victim.unlink()
+    for path in list((copy / "trunk").iterdir()):
+        path.rename(path.with_name(f"QUIXLEY_ZEBEDEE.19470305.{path.name}"))
+    (copy / "trunk" / "QUIXLEY_ZEBEDEE.19470305.008-0007.dcm").unlink()
     record = analyze(copy)
     assert list(record["vessels"]) == ["AAo"]
     assert [failure["series_number"] for failure in record["failed_scans"]] == [8]
     assert record["warnings"][0]["code"] == "scan-failed"
     assert "Series 8" in analyze.printed.out
     report = (tmp_path / "out" / "report.html").read_text("utf-8")
-    assert "quixley" not in f"{record}{analyze.printed.out}{report}".lower()
+    written = f"{record}{analyze.printed.out}{report}{analyze(copy / 'trunk')}".lower()
+    assert "008-0006.dcm" in written
+    assert not any(secret in written for secret in ("quixley", "zebedee", "19470305"))
     assert "gave no result" in analyze(copy, f"--seed AAo@3={MIDDLE} --seed MPA@8={MIDDLE}")
 
 

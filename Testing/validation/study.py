@@ -45,7 +45,7 @@ def shunt_errors(seed, qp_qs):
 
 
 def wave_speed_errors_pct(seed, speed_m_s):
-    """The error of pulse wave velocity with frames 10, 20 and 30 ms apart, and 10 without ghosts."""
+    """The error of wave speed with frames 10, 20 and 30 ms apart, and 10 without ghosts."""
     chest = chest_case(seed)
     aorta, descending, *others = chest.vessels
     frame_count = 6 * round(chest.rr_ms / 60)

@@ -40,13 +40,6 @@ Group = (
 
 
 def structured_report_bytes(analysis: Result | Study) -> bytes:
-    """The bytes of `structured_report` as a DICOM file."""
-    stream = io.BytesIO()
-    structured_report(analysis).save_as(stream, enforce_file_format=True)
-    return stream.getvalue()
-
-
-def structured_report(analysis: Result | Study) -> hd.sr.ComprehensiveSR:
     """A group for the study, one for each vessel, and one for each contour on its image.
 
     Like every DICOM object of the study, it carries the patient's name and birth date: an archive
@@ -76,7 +69,7 @@ def structured_report(analysis: Result | Study) -> hd.sr.ComprehensiveSR:
     content = hd.sr.MeasurementReport(
         observation_context=hd.sr.ObservationContext(observer_device_context=observer),
         procedure_reported=codes.MRI,
-        imaging_measurements=summaries + frames,
+        imaging_measurements=summaries,
     )
     report = hd.sr.ComprehensiveSR(
         evidence=_evidence(identities),
@@ -94,12 +87,17 @@ def structured_report(analysis: Result | Study) -> hd.sr.ComprehensiveSR:
         ],
         is_complete=not study.failures,
     )
+    # The frames refer to no new image, and join now because the constructor's copying and
+    # searching of them would double the time.
+    report.ContentSequence[-1].ContentSequence.extend(group[0] for group in frames)
     # Copied afterwards and unchecked, to match the images even where an anonymiser broke the
     # rules. The libraries' checks would also quote the name or birth date in a logged warning.
     for keyword, field in COPIED.items():
         value = getattr(study.identity, field)
         report.add(DataElement(keyword, dictionary_VR(keyword), value, validation_mode=IGNORE))
-    return report
+    stream = io.BytesIO()
+    report.save_as(stream, enforce_file_format=True)
+    return stream.getvalue()
 
 
 def _study_group(study: Study) -> Group:

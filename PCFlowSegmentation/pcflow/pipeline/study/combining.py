@@ -11,9 +11,9 @@ from pcflow.pipeline.study.quantities import derive
 from pcflow.pipeline.study.results import FailedScan, Quantity, Study, StudyVessel
 from pcflow.pipeline.study.roster import Entry, Roster, Undecided
 from pcflow.values import Identity, PCFlowError, QualityWarning, WarningCode
-from pcflow.values.anatomy import usual_name
+from pcflow.values.anatomy import is_neutral_name, usual_name
 
-AT_CUFF_PRESSURE = ("AAo", "DAo", None)  # None: any name that is not a usual one
+AT_CUFF_PRESSURE = ("AAo", "DAo", None)  # None: a name of the user's own
 
 
 def combine(
@@ -117,6 +117,7 @@ def _pulse_pressures(
             name: given
             for name, entry in roster.entries.items()
             if usual_name(entry.vessel.name) in AT_CUFF_PRESSURE
+            and not is_neutral_name(entry.vessel.name)
         }
     pressures_mmhg = {}
     for name, pressure_mmhg in given.items():

@@ -26,7 +26,7 @@ class StudyInputs:
         The vessels that add up to Qp and to Qs; MPA and AAo if empty.
     pulse_pressure_mmhg
         For distensibility. One number is a cuff pressure, and so is not applied to the pulmonary
-        arteries or the venae cavae; a mapping gives each vessel its own.
+        arteries, the venae cavae or unidentified vessels; a mapping gives each vessel its own.
     path_length_mm, path_ends
         For pulse wave velocity: the distance along the vessel, from the first end to the second.
     use_series

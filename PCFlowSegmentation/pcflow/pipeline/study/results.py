@@ -33,8 +33,11 @@ class FailedScan:
 
     def __str__(self) -> str:
         scan = "A scan" if self.series_number is None else f"Series {self.series_number}"
-        described = f"{scan} ({self.description})" if self.description else scan
-        return f"{described} gave no result: {self.reason}"
+        if self.reason.startswith(f"{scan} "):
+            scan = "A scan"
+        elif self.description:
+            scan += f" ({self.description})"
+        return f"{scan} gave no result: {self.reason}"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -67,10 +67,9 @@ def analyze_study(
             if chosen := Plan() if plan is None else plan(entry, scan):
                 results.append(_follow(scan, chosen, settings))
         except PCFlowError as error:
+            identity, reason = entry.identity, _anonymous(str(error), entry)
             if len(entries) == 1:
-                raise
-            identity = entry.identity
-            reason = _anonymous(str(error), entry)
+                raise error if reason == str(error) else PCFlowError(reason) from None
             failures.append(FailedScan(identity.series_number, identity.description, reason))
             if chosen and chosen != Plan():
                 raise PCFlowError(str(failures[-1])) from error
@@ -122,8 +121,14 @@ def _follow(scan: Scan, plan: Plan, settings: Settings) -> Result:
 def _anonymous(message: str, entry: ScanEntry) -> str:
     """`message` fit to be saved: exports often name folders and files after the patient."""
     for folder in sorted({str(file.path.parent) for file in entry.files}, key=len, reverse=True):
-        message = message.replace(folder + os.sep, "")
-    identity = entry.identity
-    for word in re.findall(r"[^\W_]{2,}", f"{identity.patient_name} {identity.birth_date}"):
-        message = re.sub(rf"(?<![^\W\d_]){word}(?![^\W\d_])", "...", message, flags=re.IGNORECASE)
-    return message
+        message = re.sub(rf"(?<![\w.]){re.escape(folder + os.sep)}", "", message)
+    words = re.findall(r"[^\W_]{2,}", f"{entry.identity.patient_name} {entry.identity.birth_date}")
+    if not words:
+        return message
+    # Only within what names a file, since a phantom may be called "Flow" or "Test".
+    files = [re.escape(file.path.name) for file in entry.files if " " in file.path.name]
+    return re.sub(
+        "|".join([*files, r"\S*[._/\\]\w\S*"]),
+        lambda file: re.sub("|".join(words), "X", file[0], flags=re.IGNORECASE),
+        message,
+    )
