@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pcflow.correction.graph_cut import Links, best_wraps
+from pcflow.correction.steady_wrap import true_centre_velocity
 from pcflow.correction.velocity import with_velocity
 from pcflow.values import (
     BoolArray,
@@ -26,8 +27,15 @@ HALVING_NOISE = 0.3
 HALVING_CONTRAST = 0.2
 # Blood is slow at the wall, which settles which of two parts of a lumen is the wrapped one.
 PULL_IN_CORE, PULL_AT_RIM, PULL_OF_WALL = 0.002, 0.02, 0.5
+PULL_OF_KNOWN_CENTRE = 0.2
 # Touching pixels in the core wrap together if their velocities share a band this wide.
 BAND = 1 / 3
+
+WRAPPED_THROUGHOUT = QualityWarning(
+    WarningCode.UNRESOLVED_ALIASING,
+    "The lumen seems to be aliased in every frame, so it was unwrapped by its profile alone: "
+    "check the flow's direction, and repeat the scan with a higher VENC if you can.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,27 +56,37 @@ def unwrap(scan: Scan, contours: Contours) -> Unwrapping:
     coverage = contours.coverage(scan)
     lumen = lumen_pixels(scan, coverage)
     velocity = lumen.velocity_cm_s / scan.venc_cm_s
-    witnesses = lumen.witnesses
-    if not lumen.jumps(scan.venc_cm_s).any():
-        return Unwrapping(scan)
-
-    voters = lumen.believable
-    links, in_plane = _links(scan, lumen)
-    pull = np.where(lumen.core, PULL_IN_CORE, PULL_AT_RIM + PULL_OF_WALL * (1 - coverage.shares))
-    groups = _groups(velocity[voters], lumen.core[voters], links, in_plane)
-    wraps: IntArray = np.zeros(voters.shape, int)
-    wraps[voters] = best_wraps(velocity[voters], links, pull[voters], groups)
-    if not wraps[witnesses].any():
+    wraps: IntArray = np.zeros(velocity.shape, int)
+    if lumen.jumps(scan.venc_cm_s).any():
+        wraps = _smoothest_wraps(scan, lumen)
+        wraps *= wraps[lumen.witnesses].any()
+    centre = true_centre_velocity(lumen, velocity + 2 * wraps, lumen.noise_cm_s / scan.venc_cm_s)
+    if centre is not None:
+        wraps = _smoothest_wraps(scan, lumen, centre)
+    if not np.any(wraps):
         return Unwrapping(scan)
     wraps += _wraps_of_followers(lumen, velocity, wraps)
 
     unwrapped = scan.velocity.copy()
     coverage.crop(unwrapped)[:] += 2 * scan.venc_cm_s * wraps
-    return Unwrapping(
-        with_velocity(scan, unwrapped),
-        int(np.count_nonzero(wraps)),
-        _check_depth(witnesses & (np.abs(velocity + 2 * wraps) > 2), witnesses),
+    warnings = (
+        _check_depth(lumen, velocity + 2 * wraps) if centre is None else (WRAPPED_THROUGHOUT,)
     )
+    return Unwrapping(with_velocity(scan, unwrapped), int(np.count_nonzero(wraps)), warnings)
+
+
+def _smoothest_wraps(scan: Scan, lumen: Lumen, centre: FloatArray | None = None) -> IntArray:
+    """The believable pixels' wraps, given each frame's velocity at the `centre` if known."""
+    voters = lumen.believable
+    velocity = lumen.velocity_cm_s[voters] / scan.venc_cm_s
+    links, in_plane = _links(scan, lumen)
+    at_rim = PULL_AT_RIM + PULL_OF_WALL * (1 - lumen.coverage.shares)
+    pull = np.where(lumen.core, PULL_IN_CORE if centre is None else PULL_OF_KNOWN_CENTRE, at_rim)
+    target = np.where(lumen.core, 1, 0.5) * (0 if centre is None else centre)
+    groups = _groups(velocity, lumen.core[voters], links, in_plane)
+    wraps = np.zeros(voters.shape, int)
+    wraps[voters] = best_wraps(velocity, links, pull[voters], target[voters], groups)
+    return wraps
 
 
 def _links(scan: Scan, lumen: Lumen) -> tuple[Links, BoolArray]:
@@ -115,16 +133,18 @@ def _wraps_of_followers(lumen: Lumen, velocity: FloatArray, wraps: IntArray) -> 
 
     voters, velocity = lumen.believable, velocity + 2 * wraps
     around = ndimage.gaussian_filter(np.stack([velocity * voters, voters]), 1.0, axes=(2, 3))
-    expected = around[0] / np.maximum(around[1], 1e-9) * np.where(lumen.core, 1, 0.5)
+    aim = np.where(lumen.amid_blood, 1, 0.5)
+    expected = aim * around[0] / np.maximum(around[1], 1e-9)
     has_signal = (lumen.coverage.shares > 0) & (lumen.brightness > DARK)
     follows = ~voters & (lumen.amid_blood | has_signal) & wraps.any(axis=(1, 2), keepdims=True)
     followed: IntArray = np.rint((expected - velocity) / 2).astype(int) * follows
     return followed
 
 
-def _check_depth(too_fast: BoolArray, witnesses: BoolArray) -> tuple[QualityWarning, ...]:
+def _check_depth(lumen: Lumen, velocity: FloatArray) -> tuple[QualityWarning, ...]:
     """Beyond 2 VENC blood reads as still again, and pixels that it half fills cannot be told."""
-    counts = too_fast.sum(axis=(1, 2))
+    witnesses = lumen.witnesses
+    counts = (witnesses & (np.abs(velocity) > 2)).sum(axis=(1, 2))
     frames = np.flatnonzero(counts > 1 + 0.02 * witnesses.sum(axis=(1, 2))).tolist()
     if not frames:
         return ()

@@ -23,8 +23,10 @@ class Links:
     weight: FloatArray
 
 
-def best_wraps(velocity: FloatArray, links: Links, pull: FloatArray, groups: IntArray) -> IntArray:
-    """The whole k for which u = velocity + 2k has the least sum(w du^2) + sum(pull u^2).
+def best_wraps(
+    velocity: FloatArray, links: Links, pull: FloatArray, target: FloatArray, groups: IntArray
+) -> IntArray:
+    """Whole k so that u = velocity + 2k minimises sum(w du^2) + sum(pull (u - target)^2).
 
     Pixels with the same number in `groups` wrap together, which keeps the graph small. The sum
     is convex, so raising and lowering the best set by one wrap at a time ends at its minimum.
@@ -34,7 +36,9 @@ def best_wraps(velocity: FloatArray, links: Links, pull: FloatArray, groups: Int
     wraps = np.zeros(len(velocity), int)
     for step in (1, -1, 1):
         for _ in range(MAX_WRAPS):
-            raised = _best_set_to_raise(step * (velocity + 2 * wraps), links, pull, groups)
+            raised = _best_set_to_raise(
+                step * (velocity + 2 * wraps), links, pull, step * target, groups
+            )
             if not raised.any():
                 break
             wraps += step * raised
@@ -42,7 +46,7 @@ def best_wraps(velocity: FloatArray, links: Links, pull: FloatArray, groups: Int
 
 
 def _best_set_to_raise(
-    velocity: FloatArray, links: Links, pull: FloatArray, groups: IntArray
+    velocity: FloatArray, links: Links, pull: FloatArray, target: FloatArray, groups: IntArray
 ) -> BoolArray:
     """The source's side of a minimum cut. Costs are a quarter of the change in the sum."""
     from scipy.sparse import csgraph, csr_array
@@ -53,7 +57,7 @@ def _best_set_to_raise(
     step = velocity[links.first] - velocity[links.second]
     # Raising one end of a jump has a negative cost, which only a node's own term can carry.
     moved = links.weight * (step - step.clip(-1, 1))
-    own = np.bincount(groups, pull * (1 + velocity), count)
+    own = np.bincount(groups, pull * (1 + velocity - target), count)
     own += np.bincount(first, moved, count) - np.bincount(second, moved, count)
     costs = (
         links.weight * (1 + step.clip(-1, 1)),

@@ -18,6 +18,8 @@ NEGLIGIBLE = 0.004
 # Scanners reach 5 cm/s near the centre and more towards the edges; beyond this it is flow.
 MAX_OFFSET_CM_S = 15.0
 MIN_SHARE_OF_BRIGHTEST = 0.03
+# Pixels count by their steadiness. Those that count for less than this are not shown as tissue.
+MIN_SHARE_OF_MEAN_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,8 @@ def still_cells(scan: Scan) -> StillCells:
         still &= scatter < 2.5 * jitter + negligible_cm_s
 
     labels = np.full(scan.image_shape, -1)
-    labels[readable] = np.where(still, np.cumsum(still) - 1, -1)[cell]
+    has_a_say = still[cell] & (weights * counts[cell] > MIN_SHARE_OF_MEAN_WEIGHT)
+    labels[readable] = np.where(has_a_say, (np.cumsum(still) - 1)[cell], -1)
     return StillCells(
         x=pooled(columns)[still],
         y=pooled(rows)[still],

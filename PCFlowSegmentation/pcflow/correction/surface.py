@@ -17,6 +17,8 @@ TRIALS = 200
 FINALISTS = 8
 REFINEMENTS = 12
 MIN_CELLS_PER_TERM = 4
+# The error of a term that the tissue leaves open, as a straight strip leaves the slope across it.
+UNKNOWN_CM_S = 300.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ def fit_surface(scan: Scan, cells: StillCells, order: int) -> Surface | None:
     cells_per_patch = MISFIT_PATCH_MM**2 / cells.area_mm2[inliers].mean()
     variance = cells.noise_cm_s**2 + max(excess, misfit_cm_s**2 / 4) * cells_per_patch
     influence = _solver(terms, weights)
-    covariance = (influence * variance) @ influence.T
+    left_open = UNKNOWN_CM_S * (np.eye(len(powers)) - influence @ terms)
+    covariance = (influence * variance) @ influence.T + left_open @ left_open.T
     return Surface(
         order=order,
         value_cm_s=_draw(coefficients, powers, scan.image_shape),
@@ -99,7 +102,7 @@ def _dissent(residuals: FloatArray, scale: FloatArray) -> FloatArray:
 def _solver(terms: FloatArray, weights: FloatArray) -> FloatArray:
     """The (..., term, cell) matrix from values to weighted least-squares coefficients."""
     weighted = terms.mT * weights[..., None, :]
-    ridge = 1e-9 * np.eye(terms.shape[-1])
+    ridge = np.eye(terms.shape[-1]) / UNKNOWN_CM_S**2
     solver: FloatArray = np.linalg.inv(weighted @ terms + ridge) @ weighted
     return solver
 

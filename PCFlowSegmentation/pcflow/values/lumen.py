@@ -18,6 +18,8 @@ DARK = 0.15
 BRIGHT = 0.7
 # As a share of the VENC. The magnitude of pure noise, as in lung, implies about 0.35.
 MAX_CLEAR_NOISE = 0.13
+# White noise needs 0.25. The rest allows for interpolation between pixels and between frames.
+ROUGHNESS_TO_NOISE = 1.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,7 +85,9 @@ def lumen_pixels(scan: Scan, coverage: Coverage) -> Lumen:
     magnitude = np.maximum(coverage.crop(scan.magnitude).astype(np.float32), 1e-12)
     blood_magnitude = _frame_quantiles(magnitude, inside, BLOOD_QUANTILE)[:, None, None]
     brightness = magnitude / blood_magnitude
-    noise_cm_s = noise_level(scan) * scan.venc_cm_s / np.pi / magnitude
+    velocity_cm_s = coverage.crop(scan.velocity).astype(np.float32)
+    level = noise_level(scan) * scan.venc_cm_s / np.pi
+    noise_cm_s = min(level, _most_noise(velocity_cm_s, magnitude, inside)) / magnitude
 
     blood = inside & (brightness >= DIM)
     amid_blood = core & (_sides_facing(blood) >= 3)
@@ -92,7 +96,7 @@ def lumen_pixels(scan: Scan, coverage: Coverage) -> Lumen:
     quiet = noise_cm_s < MAX_CLEAR_NOISE * scan.venc_cm_s
     return Lumen(
         coverage=coverage,
-        velocity_cm_s=coverage.crop(scan.velocity).astype(np.float32),
+        velocity_cm_s=velocity_cm_s,
         blood_magnitude=blood_magnitude,
         brightness=brightness,
         noise_cm_s=noise_cm_s,
@@ -104,7 +108,18 @@ def lumen_pixels(scan: Scan, coverage: Coverage) -> Lumen:
     )
 
 
+def _most_noise(velocity_cm_s: FloatArray, magnitude: FloatArray, inside: BoolArray) -> float:
+    """A ceiling on noise times magnitude, from how rough the lumen is in space and time at once.
+
+    Where the vessel is the only bright thing, `noise_level` takes its pulse for noise.
+    """
+    bend = np.diff(np.diff(velocity_cm_s, n=2, axis=0), n=2, axis=2)
+    rough = (np.abs(bend) * magnitude[1:-1, :, 1:-1])[inside[1:-1, :, 1:-1]]
+    return ROUGHNESS_TO_NOISE * float(np.median(rough)) if rough.size else np.inf
+
+
 def _frame_quantiles(images: FloatArray, mask: BoolArray, quantile: float) -> FloatArray:
+    """Each frame's quantile, under 1, of `images` within `mask`."""
     ordered = np.sort(np.where(mask, images, np.inf).reshape(len(images), -1))
     ranks = (quantile * mask.sum(axis=(1, 2))).astype(int)
     quantiles: FloatArray = ordered[np.arange(len(images)), ranks]
