@@ -20,6 +20,7 @@ _DOUBT = 0.75
 _NOISE_ALLOWANCE = 2.5
 # How far a wall pixel's speed may truly differ from its neighbours' trend, as a share of it.
 _BOUNDARY_LAYER_SHARE = 0.08
+_LAYERS = 4
 _TINY = 1e-12
 
 
@@ -33,6 +34,7 @@ def adaptive(field: Field, options: Options) -> Output:
     noise = discount_structures(field, noise, smooth=estimate[0])
     weights = noise_weights(field, noise)
     prediction, variance = _refine(vectors, weights, estimate, NARROW_FIT)
+    prediction = _with_boundary_layer(field, vectors, weights, prediction)
 
     change = prediction - vectors
     misfit = squared_length(change) / len(change) - _NOISE_ALLOWANCE * noise**2
@@ -48,6 +50,28 @@ def adaptive(field: Field, options: Options) -> Output:
     along = prediction * (dot(prediction, change) / (squared_speed + _TINY))
     filtered = field.vectors + share * (change - along) + share_along * along
     return filtered, 1 - share - (share_along - share) / len(change)
+
+
+def _with_boundary_layer(
+    field: Field, vectors: FloatArray, weights: FloatArray, prediction: FloatArray
+) -> FloatArray:
+    """The prediction, scaled in each layer of equal depth by what that whole layer shows.
+
+    A boundary layer can be too thin for any local fit, but it runs all the way round the wall.
+    """
+    outside = (~field.inside).astype(np.float32)
+    # 1 at the wall and about 0 from four pixels in, with finer steps than a distance transform.
+    nearness = np.sqrt(2 * local_mean(outside, np.ones_like(outside), 1.5))
+    frames = np.arange(len(outside)).reshape(-1, *[1] * field.spatial_dims)
+    layers = frames * (_LAYERS + 1) + np.rint(np.minimum(nearness, 1) * _LAYERS).astype(int)
+    support, size = (
+        np.bincount(layers.ravel(), (weights * product).ravel()).astype(np.float32)
+        for product in (dot(vectors - prediction, prediction), squared_length(prediction))
+    )
+    # Each layer's least-squares gain, shrunk to nothing within one standard error.
+    gains = support / (size + _TINY) * np.maximum(1 - size / (support**2 + _TINY), 0)
+    scaled: FloatArray = prediction * (1 + gains[layers])
+    return scaled
 
 
 def _refine(

@@ -26,7 +26,8 @@ def noise_level(field: Field) -> FloatArray:
     inside = field.inside
     # A closing fills in the noisy pixels that lie on a smooth line by chance, and keeps sharp
     # both a lone wild pixel and the border of a noisy band.
-    widened = np.where(inside, _extreme(np.fmax, roughness(field)), np.nan)
+    own = roughness(field)
+    widened = np.where(inside, _extreme(np.fmax, own), np.nan)
     level = np.fmax(_extreme(np.fmin, widened), 0) * inside
     level /= _WHITE_NOISE_READING[field.spatial_dims, len(field.vectors)]
     # Velocity noise is inverse to the signal, so their product is what neighbours have in common.
@@ -34,7 +35,9 @@ def noise_level(field: Field) -> FloatArray:
     signal = 0.05 + field.relative_magnitude
     common = level * signal
     pooled = local_mean(common, np.sqrt(common), 2.5) / signal
-    return np.clip(pooled, level / _POOLING_LIMIT, level * _POOLING_LIMIT)
+    level = np.clip(pooled, level / _POOLING_LIMIT, level * _POOLING_LIMIT)
+    # Three components are never all smooth by chance, so one smooth line shows a pixel is clean.
+    return np.fmin(level, own * _POOLING_LIMIT) if len(field.vectors) == 3 else level
 
 
 def roughness(field: Field) -> FloatArray:

@@ -15,15 +15,7 @@ from pcflow.values import BoolArray, Contours, FloatArray, IntArray, Scan, polyg
 # These are in acquired pixels, since blur and partial volume scale with those.
 NEAR_WALL_PIXELS = 2.0
 _PARTIAL_VOLUME_PIXELS = 0.3
-_REACH_INWARD_PIXELS = 1.0
-_REACH_ALONG_PIXELS = 2.5
-
-# How firmly velocity is held to zero at the wall, in pixels' worth of evidence. A contour is
-# taken at its word, but a mask places the wall only to within half a pixel.
-_NO_SLIP_AT_CONTOUR = 1e6
-_NO_SLIP_AT_MASK = 0.1
-
-_FITTED_PIXELS = {2: 40, 3: 80}
+_FITTED_PIXELS = {2: 60, 3: 120}
 _POINTS_PER_BATCH = 2000
 
 
@@ -52,11 +44,24 @@ class Wall:
     slopes_per_mm: sparse.csr_array
 
 
+class _Fit(NamedTuple):
+    """The Gaussian reach of the fit at a wall point, and how firmly velocity is held to zero."""
+
+    inward_pixels: float
+    along_pixels: float
+    no_slip: float  # in pixels' worth of evidence
+
+
+# A contour is taken at its word. A mask places the wall only to within half a pixel.
+_CONTOUR_FIT = _Fit(inward_pixels=1.0, along_pixels=2.5, no_slip=1e6)
+_MASK_FIT = _Fit(inward_pixels=1.5, along_pixels=4.0, no_slip=0.5)
+
+
 class _Surface(NamedTuple):
     points_mm: FloatArray
     normals: FloatArray
     sizes: FloatArray
-    no_slip: float
+    fit: _Fit
 
 
 def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
@@ -74,7 +79,7 @@ def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
         rows, columns = np.nonzero(shares >= 0.5)
         pixels = rows + coverage.rows.start, columns + coverage.columns.start
         sizes = np.ones(np.count_nonzero(seen))
-        surface = _Surface(points_mm[seen], normals[seen], sizes, _NO_SLIP_AT_CONTOUR)
+        surface = _Surface(points_mm[seen], normals[seen], sizes, _CONTOUR_FIT)
         walls.append(_wall(surface, pixels, spacing_mm, pixel_mm))
     return walls
 
@@ -114,14 +119,14 @@ def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> Wall | None:
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
     # A face stands for its own area, projected on to the wall.
     sizes = np.abs(normals * np.concatenate(face_axes) / spacing_mm).sum(axis=1)
-    surface = _Surface(points_mm[:, ::-1], normals[:, ::-1], sizes, _NO_SLIP_AT_MASK)
+    surface = _Surface(points_mm[:, ::-1], normals[:, ::-1], sizes, _MASK_FIT)
     return _wall(surface, np.nonzero(mask), spacing_mm[::-1], float(spacing_mm.max()))
 
 
 def _wall(
     surface: _Surface, pixels: tuple[IntArray, ...], spacing_xy_mm: FloatArray, pixel_mm: float
 ) -> Wall | None:
-    points_mm, normals, sizes, no_slip = surface
+    points_mm, normals, sizes, fit = surface
     if not (sizes.any() and len(pixels[0])):
         return None
     points = points_mm / pixel_mm
@@ -138,7 +143,7 @@ def _wall(
     for start in range(0, len(points), _POINTS_PER_BATCH):
         part = slice(start, start + _POINTS_PER_BATCH)
         offsets = centres[chosen[part]] - points[part, None]
-        weights.append(_slope_fit(offsets, depths[chosen[part]], normals[part], no_slip))
+        weights.append(_slope_fit(offsets, depths[chosen[part]], normals[part], fit))
     slopes = sparse.csr_array(
         (np.concatenate(weights).ravel(), chosen.ravel(), np.arange(len(points) + 1) * count),
         shape=(len(points), len(centres)),
@@ -148,7 +153,7 @@ def _wall(
 
 
 def _slope_fit(
-    offsets: FloatArray, depths: FloatArray, normals: FloatArray, no_slip: float
+    offsets: FloatArray, depths: FloatArray, normals: FloatArray, fit: _Fit
 ) -> FloatArray:
     """The (point, pixel) weights that give `a` in the fit v = slip + a d + b d^2 + c d^3.
 
@@ -157,14 +162,13 @@ def _slope_fit(
     """
     inward = np.einsum("pkd,pd->pk", offsets, normals)
     along = offsets - inward[..., None] * normals[:, None]
-    distances = (depths / _REACH_INWARD_PIXELS) ** 2 + (along**2).sum(-1) / _REACH_ALONG_PIXELS**2
+    distances = (depths / fit.inward_pixels) ** 2 + (along**2).sum(-1) / fit.along_pixels**2
     # Pixels behind the wall belong to another lumen.
     weights = np.exp(-distances / 2) * (inward > -1)
     d = depths[..., None]
     terms = np.concatenate([d, d**2, d**3, np.ones_like(d), d * along], axis=-1)
     weighted = terms * weights[..., None]
     # The ridge settles what too few pixels leave open in favour of a parabola.
-    ridge = np.diag([1e-9, 1e-7, 1e-4, no_slip] + [1e-2] * along.shape[-1])
+    ridge = np.diag([1e-9, 1e-7, 1e-4, fit.no_slip] + [1e-2] * along.shape[-1])
     inverse = np.linalg.inv(weighted.mT @ terms + ridge)
-    fit: FloatArray = (weighted @ inverse[:, 0, :, None])[..., 0]
-    return fit
+    return np.asarray(weighted @ inverse[:, 0, :, None])[..., 0]

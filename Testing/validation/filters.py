@@ -1,0 +1,200 @@
+"""The filter paper's experiment, and what filtering does to flow, jets and vortices."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import pcflow
+from pcflow.measurement.shear import nmse
+from pcflow.pipeline.filtering import filter_vessel
+from pcflow.simulation import random_case, simulate
+from Testing import shared_data
+from Testing.reporting import Section, Target, table
+from Testing.validation._flow_fields import cfd_slices, vortex_slice, with_wall_noise
+
+LEVELS = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5)
+FILTERS = ("none", "walker", "gaussian", "vmf", "favmf", "adaptive")
+FIRST_SEED = 10_000
+
+
+def apply(method, vectors, **options):
+    return (
+        vectors if method == "none" else pcflow.filter_velocity(vectors, method=method, **options)
+    )
+
+
+def errors(slices, scale_signal, methods):
+    """By method, the mean NMSE as (level, region), the regions being lumen and core."""
+    rng = np.random.default_rng(FIRST_SEED)
+    scores = {method: np.zeros((len(LEVELS), 2)) for method in methods}
+    for field in slices:
+        noisy = np.array([with_wall_noise(field, level, rng, scale_signal) for level in LEVELS])
+        for method in methods:
+            scores[method] += [
+                [nmse(frame, field.vectors, region) for region in (field.mask, field.core)]
+                for frame in apply(method, noisy, mask=field.mask)
+            ]
+    return {method: total / len(slices) for method, total in scores.items()}
+
+
+def paper_experiment(sets):
+    scaled = {name: errors(slices, True, FILTERS) for name, slices in sets.items()}
+    added = {name: errors(slices, False, FILTERS[-2:]) for name, slices in sets.items()}
+
+    def figures(values):
+        return [f"{value:.3f}" for value in values]
+
+    def worst(scores, method, rival, levels=slice(None), region=0):
+        """The highest ratio of two methods' errors over sets and levels."""
+        pairs = [(s[method][levels, region], s[rival][levels, region]) for s in scores.values()]
+        return max((ours / np.maximum(theirs, 1e-12)).max() for ours, theirs in pairs)
+
+    parts = [
+        "NMSE over the lumen under equation 16, which also scales the signal by 1 - p. No filter "
+        "can undo that.",
+        table(
+            ["Fields", "Filter", *(f"p = {level}" for level in LEVELS), "Core, p = 0.3"],
+            [
+                [name, method, *figures([*score[:, 0], score[3, 1]])]
+                for name, scores in scaled.items()
+                for method, score in scores.items()
+            ],
+        ),
+        "The same noise, added without scaling the signal:",
+        table(
+            ["Fields", "Filter", *(f"p = {level}" for level in LEVELS[1:])],
+            [
+                [name, method, *figures(score[1:, 0])]
+                for name, scores in added.items()
+                for method, score in scores.items()
+            ],
+        ),
+    ]
+    ratios = [
+        ("FAVMF no worse than VMF at every level", worst(scaled, "favmf", "vmf"), 1),
+        ("FAVMF under a third of VMF in the core", worst(scaled, "favmf", "vmf", region=1), 1 / 3),
+        ("Adaptive better than FAVMF at every level", worst(scaled, "adaptive", "favmf"), 1),
+        ("Adaptive better than Gaussian at every level", worst(scaled, "adaptive", "gaussian"), 1),
+        (
+            "Adaptive at most half of FAVMF at 0.2 to 0.5, unscaled",
+            worst(added, "adaptive", "favmf", slice(2, None)),
+            0.5,
+        ),
+    ]
+    targets = [Target(goal, f"{r:.2f} x, in the worst set", r < limit) for goal, r, limit in ratios]
+    clean = max(scores["adaptive"][0, 0] for scores in scaled.values())
+    return parts, [*targets, Target("Adaptive under 0.01 when clean", f"{clean:.4f}", clean < 0.01)]
+
+
+def simulated_volume(folder):
+    scan = np.load(folder / "cfd-vessel" / "noisy.npz")
+    truth = np.load(folder / "cfd-vessel" / "truth.npz")["velocity_cm_s"][::2, ::2, ::2]
+    options = {"mask": scan["mask"], "magnitude": scan["magnitude"], "spatial_dims": 3}
+    scores = {
+        method: nmse(apply(method, scan["velocity_cm_s"], **options), truth, scan["mask"])
+        for method in FILTERS
+    }
+    parts = [
+        "The simulated 4D flow scan published with the CFD field, as a volume with its magnitude. "
+        "Most of its error is partial volume at the wall, not noise. This one volume was also "
+        "looked at during tuning.",
+        table(["Filter", *scores], [["NMSE", *(f"{score:.4f}" for score in scores.values())]]),
+    ]
+    reached = f"{scores['adaptive']:.4f} against {scores['none']:.4f}"
+    better = scores["adaptive"] < scores["none"]
+    return parts, [Target("Adaptive better than no filter on that scan", reached, better)]
+
+
+def survival(fields):
+    """What is left of each feature of the truth, with noise at the wall and everywhere."""
+
+    def features(vectors, field):
+        def curl(v):
+            return (np.gradient(v[..., 1], axis=1) - np.gradient(v[..., 0], axis=0))[field.core]
+
+        true_curl, through = curl(field.vectors), vectors[field.mask, 2]
+        top = field.vectors[field.mask, 2].argmax()
+        return np.array([through.sum(), through[top], curl(vectors) @ true_curl])
+
+    rng = np.random.default_rng(FIRST_SEED)
+    kept = {method: [] for method in FILTERS}
+    for name, slices in fields.items():
+        shares = {method: [] for method in FILTERS}
+        for field in slices:
+            noisy = with_wall_noise(field, 0.2, rng, False) + rng.normal(0, 3, field.vectors.shape)
+            for method in FILTERS:
+                result = apply(method, noisy, mask=field.mask)
+                truth = features(field.vectors, field)
+                shares[method].append(features(result, field) / truth)
+        for method, share in shares.items():
+            # A jet with back-flow round it has too little net flow to divide by.
+            kept[method] += list(
+                np.mean(share, axis=0)[slice(1, 2) if name == "jets" else slice(3)]
+            )
+    return [
+        "The share of the truth that is left, on average, after noise of level 0.2 at the wall and "
+        "of 3 cm/s everywhere. Vorticity is projected on to the true vorticity, in the core.",
+        table(
+            ["Filter", "Net flow", "Peak velocity", "Vorticity", "Peak of a jet"],
+            [[method, *(f"{100 * share:.1f}%" for share in row)] for method, row in kept.items()],
+        ),
+    ]
+
+
+def whole_scans():
+    rows = []
+    for seed, kind in enumerate(("aorta", "pulmonary", "vein", "small"), start=FIRST_SEED):
+        case = replace(random_case(seed, kind), snr=15, frame_count=15)
+        noisy, twin = simulate(case), simulate(replace(case, snr=np.inf))
+        contours = noisy.truth[case.vessels[0].name].contours
+        lumen = contours.coverage(noisy.scan).full() > 0
+        before, truth = noisy.scan.velocity[..., None], twin.scan.velocity[..., None]
+        after = pcflow.filter_velocity(before, magnitude=noisy.scan.magnitude, mask=lumen)
+        nets = [
+            pcflow.measure(replace(noisy.scan, velocity=v[..., 0]), contours).net_ml
+            for v in (before, after)
+        ]
+        scores = [nmse(vectors, truth, lumen) for vectors in (before, after)]
+        rows.append([f"Simulated {kind}", "{:.3f}, {:.3f}".format(*scores), *nets])
+    scan = shared_data.real_cine()
+    for name, click in shared_data.REAL_CINE_CLICKS.items():
+        result = filter_vessel(scan, pcflow.segment(scan, pcflow.Point(*click)), name=name)
+        rows.append([f"Real {name}", "no truth", result.vessel.flow.net_ml, result.flow.net_ml])
+    return [
+        "The adaptive filter on through-plane cines: simulated ones at SNR 15, against their "
+        "noise-free twins, and the real chest cine.",
+        table(
+            ["Vessel", "NMSE before, after", "Net volume before, ml", "Change"],
+            [[a, b, f"{net:.1f}", f"{100 * (new / net - 1):+.1f}%"] for a, b, net, new in rows],
+        ),
+    ]
+
+
+def run():
+    folder = shared_data.data_folder()
+    if folder is None:
+        raise SystemExit(f"This needs the public data: set {shared_data.VARIABLE} to its folder.")
+    seeds = range(FIRST_SEED, FIRST_SEED + 24)
+    analytic = {
+        "vortices": [vortex_slice(seed) for seed in seeds],
+        "jets": [vortex_slice(seed + 100, jet=True) for seed in seeds],
+    }
+    sets = {"CFD": cfd_slices(folder, first=0, step=5), **analytic}
+    sets |= {
+        f"{name}, through-plane": [field.through_plane() for field in sets[name]]
+        for name in ("CFD", "vortices")
+    }
+    method = (
+        "Sundareswaran's experiment: uniform noise over a VENC of 100 cm/s, at level p, within 5 "
+        "pixels of the wall. Filters get the mask but no magnitude. NMSE is equation 17, averaged "
+        f"over {len(sets['CFD'])} slices of a CFD field, or over {len(seeds)} analytic lumens 20 "
+        "to 56 pixels wide that hold vortices with or without a jet. The core is the lumen without "
+        "noise. Tuning used other seeds, and other slices of the same CFD field."
+    )
+    paper_parts, paper_targets = paper_experiment(sets)
+    volume_parts, volume_targets = simulated_volume(folder)
+    return Section(
+        "Velocity filters",
+        [method, *paper_parts, *volume_parts, *survival(analytic), *whole_scans()],
+        paper_targets + volume_targets,
+    )
