@@ -63,7 +63,8 @@ class Closeup:
 
 def sample(image: FloatArray, points: FloatArray) -> FloatArray:
     """Bilinear values of a (row, column) image at (node, 2) points."""
-    values: FloatArray = ndimage.map_coordinates(image, points.T[::-1], order=1, mode="nearest")
+    values = np.empty(len(points))
+    ndimage.map_coordinates(image, points.T[::-1], values, order=1, mode="nearest")
     return values
 
 

@@ -25,7 +25,7 @@ from pcflow.values.files import whole_file
 PHASE_COUNT = 40
 ANGLE_COUNT = 80
 PROFILE_SHAPE = (PHASE_COUNT, ANGLE_COUNT)
-DEFAULT_COMPONENT_COUNT = 16
+DEFAULT_COMPONENT_COUNT = 32
 MAX_COMPONENT_COUNT = 200
 FORMAT_VERSION = 1
 BUNDLED_PATH = Path(__file__).with_name("simulated_shapes.npz")
@@ -33,6 +33,17 @@ BUNDLED_PATH = Path(__file__).with_name("simulated_shapes.npz")
 _MAX_BYTES = 8 * (MAX_COMPONENT_COUNT + 2) * PHASE_COUNT * ANGLE_COUNT
 _MODEL_PHASES = np.arange(PHASE_COUNT) / PHASE_COUNT
 _TRAINING_TURNS = 16
+# What zipfile and numpy raise, depending on which bytes are wrong.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    KeyError,
+    TypeError,
+    ValueError,
+)
 _REMEDY = "Make one with `pcflow train-shapes`."
 
 
@@ -62,7 +73,7 @@ class ShapeModel:
             raise PCFlowError(
                 f"A shape model has {PHASE_COUNT} phases of {ANGLE_COUNT} angles. {_REMEDY}"
             )
-        _check_component_count(len(components))
+        check_component_count(len(components))
         basis = components.reshape(len(components), -1)
         if mean.min() <= 0 or not np.allclose(basis @ basis.T, np.eye(len(basis)), atol=1e-3):
             raise PCFlowError(
@@ -125,7 +136,7 @@ class ShapeModel:
         """
         from sklearn.decomposition import PCA
 
-        _check_component_count(component_count)
+        check_component_count(component_count)
         if len(profiles) < 2:
             raise PCFlowError(
                 f"A shape model needs at least 2 vessels, not {len(profiles)}. "
@@ -171,7 +182,7 @@ class ShapeModel:
                         f"format {FORMAT_VERSION}. Update PCFlow."
                     )
                 return cls(archive["mean"], archive["components"], int(archive["vessel_count"]))
-        except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:
+        except _DAMAGE as error:
             raise PCFlowError(f"{name} is not a shape model, or is damaged. {_REMEDY}") from error
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -221,7 +232,7 @@ def shape_profile(contours: Contours, spacing_xy_mm: ArrayLike, phases: ArrayLik
     if not polygons.contains(walls_mm, centres_mm).all():
         raise PCFlowError(
             "A contour that curves round its own centre has no radii, so a shape model cannot "
-            "learn it. Leave that vessel out."
+            "learn it."
         )
     radii_mm = polygons.to_polar(walls_mm, centres_mm, ANGLE_COUNT)
     sampled_mm = Resampling(np.asarray(phases), ANGLE_COUNT).to_model(radii_mm)
@@ -242,6 +253,7 @@ def _periodic_interpolation(known: FloatArray, wanted: FloatArray) -> FloatArray
     return matrix
 
 
-def _check_component_count(count: int) -> None:
+def check_component_count(count: int) -> None:
+    """Refuse a number of components that no model can have."""
     if not 1 <= count <= MAX_COMPONENT_COUNT:
         raise PCFlowError(f"A shape model has 1 to {MAX_COMPONENT_COUNT} components, not {count}.")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.linalg import circulant
 
-from pcflow.values import FloatArray, polygons
+from pcflow.values import FloatArray, IntArray, polygons
 
 SMOOTHING_KERNEL = (0.25, 0.5, 0.25)
 # The (x, y) step between the taps of [-1 2 -1], at 0, 45, 90 and 135 degrees.
@@ -34,22 +34,25 @@ def detect_edges(magnitude: FloatArray) -> FloatArray:
     return per_square_cell
 
 
-def orientation_weights(normals: FloatArray) -> FloatArray:
-    """(node, orientation) weights for the two detectors that lie closest to each normal."""
-    alignment = np.abs(normals @ (ORIENTATIONS.T / _TAP_DISTANCES))
-    # Only two detectors lie within 45 degrees of a normal, so the weights change smoothly.
-    weights = np.maximum(alignment - np.sqrt(0.5), 0)
-    shares: FloatArray = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)
-    return shares
+def closest_orientations(normals: FloatArray) -> tuple[IntArray, FloatArray]:
+    """The two detectors with the largest scalar product with each normal, and their weights.
+
+    Both are (2, node). A weight falls to 0 at 45 degrees, where its detector gives way to another.
+    """
+    products = np.abs(ORIENTATIONS / _TAP_DISTANCES[:, None] @ normals.T)
+    closest = np.argsort(products, axis=0)[-2:]
+    weights = np.maximum(np.take_along_axis(products, closest, axis=0) - np.sqrt(0.5), 1e-12)
+    return closest, weights / weights.sum(axis=0)
 
 
-def external_force(edges: FloatArray, nodes: FloatArray, weights: FloatArray) -> FloatArray:
+def external_force(
+    edges: FloatArray, nodes: FloatArray, orientations: IntArray, weights: FloatArray
+) -> FloatArray:
     """f(u) of equation 7, along each node's outward normal, from one frame's `detect_edges`."""
-    coordinates = np.empty((3, *weights.shape))
-    coordinates[0] = np.arange(len(ORIENTATIONS))
-    coordinates[1:] = nodes.T[::-1, :, None]
-    responses = ndimage.map_coordinates(edges, coordinates, order=1, mode="nearest")
-    force: FloatArray = (responses * weights).sum(axis=1)
+    coordinates, responses = np.empty((3, *weights.shape)), np.empty(weights.shape)
+    coordinates[0], coordinates[1], coordinates[2] = orientations, nodes[:, 1], nodes[:, 0]
+    ndimage.map_coordinates(edges, coordinates, responses, order=1, mode="nearest")
+    force: FloatArray = weights[0] * responses[0] + weights[1] * responses[1]
     return force
 
 
@@ -82,9 +85,9 @@ def deform(
     """
     # With no internal force the contour roughens, so the normals stay those of the smooth start.
     normals = polygons.outward_normals(nodes)
-    weights = orientation_weights(normals)
+    detectors = closest_orientations(normals)
     for _ in range(iterations):
-        steps = (GAIN * external_force(edges, nodes, weights)).clip(-MAX_STEP, MAX_STEP)
+        steps = (GAIN * external_force(edges, nodes, *detectors)).clip(-MAX_STEP, MAX_STEP)
         nodes = nodes + steps[:, None] * normals
         if relaxation is not None:
             nodes = relaxation @ nodes

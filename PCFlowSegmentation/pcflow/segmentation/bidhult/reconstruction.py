@@ -4,11 +4,12 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from pcflow.segmentation.shape_model import ANGLE_COUNT, Resampling, ShapeModel
-from pcflow.values import FloatArray
+from pcflow.values import FloatArray, polygons
 
 # In cells.
 EROSION_RADIUS = 4.0
 SMALLEST_RADIUS = 0.5
+_ANGLES = np.linspace(0, 2 * np.pi, ANGLE_COUNT, endpoint=False)
 
 
 def eroded_centroid(nodes: FloatArray) -> FloatArray:
@@ -19,23 +20,18 @@ def eroded_centroid(nodes: FloatArray) -> FloatArray:
     """
     middle = nodes.mean(axis=0)
     half_x, half_y = np.abs(nodes - middle).max(axis=0).astype(int)
-    x, y = np.meshgrid(np.arange(-half_x, half_x + 1), np.arange(-half_y, half_y + 1))
-    cells = middle + np.column_stack([x.ravel(), y.ravel()])
-    squares = cdist(cells, nodes, "sqeuclidean")
-    nearest = squares.argmin(axis=1)
-    inside = x.ravel() ** 2 + y.ravel() ** 2 <= ((nodes - middle) ** 2).sum(axis=1)[nearest]
-    depths = np.sqrt(squares[np.arange(len(cells)), nearest]) * inside
-    shares = (depths - min(EROSION_RADIUS, depths.max() / 2) + 0.5).clip(0, 1) * inside
+    offsets = np.indices((2 * half_x + 1, 2 * half_y + 1)).reshape(2, -1).T - (half_x, half_y)
+    rim = _radii_at(np.arctan2(offsets[:, 1], offsets[:, 0]), nodes - middle)
+    cells = middle + offsets[np.hypot(*offsets.T) <= rim]
+    depths = np.sqrt(cdist(polygons.resample(nodes, len(nodes)), cells, "sqeuclidean").min(axis=0))
+    shares = (depths - min(EROSION_RADIUS, depths.max() / 2) + 0.5).clip(0, 1)
     centre: FloatArray = shares @ cells / shares.sum()
     return centre
 
 
 def radial_distances(nodes: FloatArray, centre: FloatArray) -> FloatArray:
     """The contour's distance from `centre` at the shape model's 80 angles."""
-    x, y = (nodes - centre).T
-    angles = np.linspace(0, 2 * np.pi, ANGLE_COUNT, endpoint=False)
-    radii: FloatArray = np.interp(angles, np.arctan2(y, x), np.hypot(x, y), period=2 * np.pi)
-    return np.maximum(radii, SMALLEST_RADIUS)
+    return np.maximum(_radii_at(_ANGLES, nodes - centre), SMALLEST_RADIUS)
 
 
 def shape_constrained_reconstruction(
@@ -43,3 +39,10 @@ def shape_constrained_reconstruction(
 ) -> FloatArray:
     """The whole beat's (frame, angle) radii, rebuilt from their weights: equations 5 and 1."""
     return resampling.to_frames(model.constrain_sampled(resampling.to_model(radii)))
+
+
+def _radii_at(angles: FloatArray, spokes: FloatArray) -> FloatArray:
+    """Interpolates between the nodes in order of angle, so a tangled contour has radii too."""
+    x, y = spokes.T
+    radii: FloatArray = np.interp(angles, np.arctan2(y, x), np.hypot(x, y), period=2 * np.pi)
+    return radii

@@ -8,20 +8,17 @@ import numpy as np
 from pcflow.segmentation.bidhult.deformation import deform, detect_edges, relaxation_matrix
 from pcflow.segmentation.bidhult.ordering import median_velocities, processing_order
 from pcflow.segmentation.bidhult.reconstruction import (
-    SMALLEST_RADIUS,
     eroded_centroid,
     radial_distances,
     shape_constrained_reconstruction,
 )
 from pcflow.segmentation.bidhult.tracking import track_rigid_motion
 from pcflow.segmentation.closeup import Closeup, sample
+from pcflow.segmentation.kept_frames import follow_kept_frames, outward_order
 from pcflow.segmentation.request import Request
 from pcflow.segmentation.seeding import initial_outline
 from pcflow.segmentation.shape_model import ANGLE_COUNT, Resampling, ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, polygons
-
-# A person's correction to one frame fades over this share of the beat, or over one frame.
-CORRECTION_FADE = 0.04
 
 
 @dataclass(frozen=True)
@@ -43,8 +40,11 @@ class Settings:
     stiffness: float = 0.0
 
 
-SHAPE_SETTINGS = Settings(iterations=12, scale=1.02)
-CURVATURE_SETTINGS = Settings(iterations=12, scale=1.02, stiffness=100.0)
+SHAPE_SETTINGS = Settings(iterations=12, scale=1.03)
+CURVATURE_SETTINGS = Settings(iterations=6, scale=1.04, stiffness=10.0)
+# A seed is carried through dim frames to the first bright one by a stiff curvature snake.
+CARRYING_ITERATIONS = 12
+CARRYING_STIFFNESS = 100.0
 
 
 def shape_snake(request: Request, settings: Settings = SHAPE_SETTINGS) -> Contours:
@@ -83,22 +83,23 @@ class _TrackedCine:
     """The state that both snakes work on: each frame's centre and radii, at first the seed's."""
 
     def __init__(self, request: Request) -> None:
+        self._request = request
         scan, keep = request.scan, request.keep
         seed = initial_outline(scan, request.seed)
         _check_has_radii(seed.points)
         seed_frame = seed.frame or 0
         kept = {frame: keep.points[frame] for frame in keep.edited} if keep else {}
         self._closeup = closeup = Closeup.around(scan, [seed.points, *kept.values()])
-        self._phases = scan.times_ms / scan.rr_ms
         self._kept = {frame: _drawn_polar(closeup.to_cells(wall)) for frame, wall in kept.items()}
 
         centre, radii = _drawn_polar(closeup.to_cells(seed.points))
         self._shifts = track_rigid_motion(closeup.magnitude, polygons.from_polar(centre, radii))
         self._place(seed_frame, centre, radii)
         tracked = closeup.to_pixels(polygons.from_polar(self.centres, self.radii))
-        self.order = processing_order(median_velocities(scan.velocity, tracked), seed_frame)
+        order = processing_order(median_velocities(scan.velocity, tracked), seed_frame)
         self.edges = detect_edges(closeup.magnitude / self._lumen_brightness()[:, None, None])
-        self._carry_seed(seed_frame, first_frame=self.order[0][0])
+        self._carry_seed(seed_frame, first_frame=order[0][0])
+        self.order = _with_kept_frames(order, list(kept))
 
     def _place(self, frame: int, centre: FloatArray, radii: FloatArray) -> None:
         """Put one frame's contour on every frame, moved as tracked."""
@@ -118,11 +119,11 @@ class _TrackedCine:
         """
         if first_frame == seed_frame:
             return
-        relaxation = relaxation_matrix(ANGLE_COUNT, CURVATURE_SETTINGS.stiffness)
+        relaxation = relaxation_matrix(ANGLE_COUNT, CARRYING_STIFFNESS)
         step = 1 if first_frame > seed_frame else -1
         for neighbour, frame in pairwise(range(seed_frame, first_frame + step, step)):
             nodes = self.start(frame, neighbour)
-            nodes = deform(nodes, self.edges[frame], CURVATURE_SETTINGS.iterations, relaxation)
+            nodes = deform(nodes, self.edges[frame], CARRYING_ITERATIONS, relaxation)
             self._place(frame, *_polar(nodes))
 
     def start(self, frame: int, neighbour: int) -> FloatArray:
@@ -134,21 +135,23 @@ class _TrackedCine:
 
     def contours(self, scale: float) -> Contours:
         """The result in pixels, rescaled, with the frames near kept ones drawn towards them."""
-        walls = rescale(polygons.from_polar(self.centres, self.radii), scale)
-        if self._kept:
-            walls = self._spread_corrections(walls)
-        return Contours(self._closeup.to_pixels(walls))
+        scan, keep = self._request.scan, self._request.keep
+        walls = rescale(
+            self._closeup.to_pixels(polygons.from_polar(self.centres, self.radii)), scale
+        )
+        if keep is None:
+            return Contours(walls)
+        centres_mm = polygons.centroid(walls) * scan.spacing_xy_mm
+        radii_mm = polygons.to_polar(walls * scan.spacing_xy_mm, centres_mm, ANGLE_COUNT)
+        walls_mm = polygons.from_polar(*follow_kept_frames(scan, keep, centres_mm, radii_mm))
+        return Contours(walls_mm / scan.spacing_xy_mm)
 
-    def _spread_corrections(self, walls: FloatArray) -> FloatArray:
-        centres, radii = map(np.array, zip(*map(_polar, walls), strict=True))
-        kept_centres, kept_radii = map(np.array, zip(*self._kept.values(), strict=True))
-        frames = list(self._kept)
-        apart = (self._phases[:, None] - self._phases[frames] + 0.5) % 1 - 0.5
-        weights = np.exp(-((apart / max(CORRECTION_FADE, 1 / len(walls))) ** 2) / 2)
-        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1)
-        centres += weights @ (kept_centres - centres[frames])
-        radii += weights @ (kept_radii - radii[frames])
-        return polygons.from_polar(centres, np.maximum(radii, SMALLEST_RADIUS))
+
+def _with_kept_frames(order: list[tuple[int, int]], kept: list[int]) -> list[tuple[int, int]]:
+    """Frames nearer to a kept frame than to the first go last, outwards from that kept frame."""
+    outward = outward_order(len(order), [*kept, order[0][0]])
+    guided = {frame: neighbour for frame, neighbour, anchor in outward if anchor in kept}
+    return [step for step in order if step[0] not in guided] + list(guided.items())
 
 
 def _polar(nodes: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from pcflow.segmentation.closeup import Closeup
-from pcflow.segmentation.gvf.lumen import isolate_lumen
+from pcflow.segmentation.gvf.lumen import UNBROKEN_BRIGHTNESS, close_open_ends, isolate_lumen
 from pcflow.segmentation.gvf.snake import follow_wall, seek_lumen, subdivide
+from pcflow.segmentation.kept_frames import outward_order
 from pcflow.segmentation.request import Request
 from pcflow.segmentation.seeding import initial_outline
 from pcflow.values import (
@@ -22,8 +23,7 @@ from pcflow.values import (
 )
 
 NODE_COUNT = 128
-# From a click, the lumen goes on while it keeps this share of its brightness, up to this far.
-UNBROKEN_BRIGHTNESS = 0.8
+# How far from a click's outline a lumen's arms may end.
 LARGEST_REACH_MM = 60.0
 
 
@@ -35,18 +35,17 @@ def gvf_snake(request: Request) -> Contours:
     closeup = Closeup.around(scan, [seed.points, *kept.values()])
 
     def in_cells(wall: FloatArray) -> FloatArray:
-        return closeup.to_cells(polygons.resample(wall, 4 * NODE_COUNT))
+        return closeup.to_cells(polygons.resample(wall, NODE_COUNT))
 
-    seed_frame = seed.frame or 0
-    walls = {seed_frame: follow_wall(in_cells(seed.points), closeup.magnitude[seed_frame])}
-    walls |= {frame: in_cells(wall) for frame, wall in kept.items()}
-    # Spreading from the seed and all kept frames at once gives each frame to the nearest.
-    reached = [*kept, seed_frame]
-    for source in reached:
-        for frame in (source + 1, source - 1):
-            if 0 <= frame < scan.frame_count and frame not in walls:
-                walls[frame] = follow_wall(walls[source], closeup.magnitude[frame])
-                reached.append(frame)
+    first = in_cells(seed.points)
+    magnitude = close_open_ends(closeup.magnitude, first)
+    walls: dict[int, FloatArray] = {}
+    for frame, neighbour, _ in outward_order(scan.frame_count, [*kept, seed.frame or 0]):
+        if frame in kept:
+            walls[frame] = in_cells(kept[frame])
+        else:
+            start = first if neighbour == frame else walls[neighbour]
+            walls[frame] = follow_wall(start, magnitude[frame])
     return Contours(closeup.to_pixels(_with_equal_nodes([walls[f] for f in sorted(walls)])))
 
 
@@ -87,15 +86,17 @@ def _contour_in_box(scan: Scan, box: Box) -> Outline:
 
 
 def _box_round_branches(scan: Scan, outline: Outline) -> Box | None:
-    """A box round the lumen, if it goes well beyond the rounded outline that a click gives."""
+    """A box round the lumen, if that is unlike the rounded outline that a click gives."""
     margin = int(LARGEST_REACH_MM / scan.spacing_xy_mm.min())
     coverage = pixel_coverage(outline.points[None], scan.image_shape, margin)
     inside = coverage.shares[0] >= coverage.shares.max() / 2
     magnitude = ndimage.gaussian_filter(coverage.crop(scan.magnitude)[outline.frame or 0], 0.5)
-    labels, _ = ndimage.label(magnitude >= UNBROKEN_BRIGHTNESS * np.median(magnitude[inside]))
+    labels, _ = ndimage.label(
+        magnitude >= UNBROKEN_BRIGHTNESS * np.quantile(magnitude[inside], 0.75)
+    )
     lumen = labels == np.bincount(labels[inside], labels[inside] > 0).argmax()
     has_no_end = lumen.sum() > lumen[1:-1, 1:-1].sum()
-    if has_no_end or (lumen & ~inside).sum() < inside.sum() / 4:
+    if has_no_end or (lumen ^ inside).sum() < inside.sum() / 3:
         return None
     rows, columns = np.nonzero(lumen | inside)
     x, y = columns + coverage.columns.start, rows + coverage.rows.start

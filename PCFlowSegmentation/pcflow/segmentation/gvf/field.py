@@ -22,7 +22,7 @@ def gradient_vector_flow(edge_map: FloatArray, smoothness: float = SMOOTHNESS) -
     thousands of diffusion steps.
     """
     rows, columns = edge_map.shape
-    gradient = np.stack(np.gradient(edge_map)[::-1]).reshape(2, -1)
+    gradient = np.array(np.gradient(edge_map)[::-1]).reshape(2, -1)
     # The small constant keeps the system solvable on an image without edges.
     strength = (gradient**2).sum(axis=0) + 1e-9 * smoothness
     neighbour_counts = np.full((rows, columns), 4.0)

@@ -2,11 +2,16 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 from skimage.morphology import reconstruction
 
-from pcflow.values import BoolArray, FloatArray
+from pcflow.segmentation.closeup import sample
+from pcflow.values import BoolArray, FloatArray, polygons
 
 LEVEL_COUNT = 16
+CUT_DEPTH = 4.0
+# A lumen goes on for as long as it keeps this share of its brightness.
+UNBROKEN_BRIGHTNESS = 0.8
 
 
 def isolate_lumen(magnitude: FloatArray, corners: FloatArray) -> FloatArray | None:
@@ -32,6 +37,23 @@ def isolate_lumen(magnitude: FloatArray, corners: FloatArray) -> FloatArray | No
     softness = min(level - outside, flooded.max() - level)
     lumen: FloatArray = np.clip(0.5 + (flooded - level) / softness, 0, 1) * in_box
     return lumen
+
+
+def close_open_ends(magnitude: FloatArray, nodes: FloatArray) -> FloatArray:
+    """(frame, row, column) magnitude with a dark wall wherever a contour cuts across its lumen.
+
+    Arms that run on past a box or an outline have no edge there, and a snake would creep along
+    them from frame to frame. A cut is where nearly all frames stay bright across the contour.
+    """
+    steps = CUT_DEPTH * polygons.outward_normals(nodes)
+    path = nodes + np.linspace(-0.5, 1, 7)[:, None, None] * steps
+    profiles = np.array([sample(frame, path.reshape(-1, 2)) for frame in magnitude])
+    profiles = profiles.reshape(len(magnitude), *path.shape[:2])
+    lumen = np.median(profiles[:, 0], axis=1)[:, None, None]
+    is_cut = (profiles > UNBROKEN_BRIGHTNESS * lumen).mean(axis=0).min(axis=0) > 0.9
+    cells = np.indices(magnitude.shape[1:]).reshape(2, -1).T[:, ::-1]
+    is_wall = (cdist(cells, (nodes + steps)[is_cut]) < CUT_DEPTH).any(axis=1)
+    return np.where(is_wall.reshape(magnitude.shape[1:]), 0, magnitude)
 
 
 def _flood(image: FloatArray, source: int) -> FloatArray:

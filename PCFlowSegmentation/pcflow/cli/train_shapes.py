@@ -1,0 +1,166 @@
+"""`pcflow train-shapes`: fit a shape model to saved contours, label masks or simulated vessels."""
+
+import argparse
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pcflow.cli.scan_options import progress
+from pcflow.outputs.contour_files import FILE_NAME, read_contours
+from pcflow.segmentation.shape_model import (
+    DEFAULT_COMPONENT_COUNT,
+    PHASE_COUNT,
+    ShapeModel,
+    check_component_count,
+    shape_profile,
+)
+from pcflow.values import Contours, FloatArray, PCFlowError
+
+MASK_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr")
+# Simulated cases from seed 10000 on are kept for validation.
+MAX_SIMULATED = 1000
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    """One scan's contours by vessel name, with what turns them into shapes."""
+
+    contours: Mapping[str, Contours]
+    spacing_mm: tuple[float, float]
+    phases: FloatArray
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help=f"a {FILE_NAME}, a label mask (NIfTI or NRRD) that spans one beat, or a folder to "
+        f"search for {FILE_NAME} files or, if it has none, for masks",
+    )
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="such as lab.npz")
+    parser.add_argument(
+        "--vessel", action="append", metavar="NAME", help="learn only this vessel; may be repeated"
+    )
+    parser.add_argument(
+        "--components",
+        type=int,
+        default=DEFAULT_COMPONENT_COUNT,
+        metavar="K",
+        help="more allow more shapes, and follow more noise (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--simulated",
+        type=int,
+        default=0,
+        metavar="N",
+        help="add the simulated aortas and pulmonary arteries of seeds 0 to N-1",
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    check_component_count(arguments.components)
+    if arguments.out.is_dir():
+        raise PCFlowError(f"{arguments.out} is a folder. Give --out a file, such as lab.npz.")
+    if arguments.out.exists() and not arguments.overwrite:
+        raise PCFlowError(f"{arguments.out} exists. Choose another name, or add --overwrite.")
+    if not arguments.paths and not arguments.simulated:
+        raise PCFlowError(f"There is nothing to learn from. Name {FILE_NAME} files or masks.")
+    profiles = simulated_profiles(arguments.simulated)
+    profiles += _read_profiles(arguments.paths, arguments.vessel)
+    model = ShapeModel.train(profiles, arguments.components)
+    model.save(arguments.out)
+    misses = [np.abs(model.constrain_sampled(profile) - profile).mean() for profile in profiles]
+    print(
+        f"Wrote {arguments.out}: {len(model.components)} components from {len(profiles)} vessels, "
+        f"fingerprint {model.fingerprint}.\nIt rebuilds their walls to {np.mean(misses):.1%} of "
+        f"the radius on average, and {max(misses):.1%} for the worst vessel.\n"
+        "Give it to `pcflow analyze` with --shape-model."
+    )
+    return 0
+
+
+def simulated_profiles(count: int) -> list[FloatArray]:
+    """The shape profiles of the simulated aorta and pulmonary artery of each seed below `count`.
+
+    Every fourth seed's beat starts at a random phase, as it does with pulse gating.
+    """
+    if not 0 <= count <= MAX_SIMULATED:
+        raise PCFlowError(f"--simulated takes 0 to {MAX_SIMULATED} seeds, not {count}.")
+    from pcflow.simulation import random_case
+
+    phases = np.arange(PHASE_COUNT) / PHASE_COUNT
+    profiles = []
+    with progress("Simulating", "seed") as report:
+        for seed in range(count):
+            trigger = np.random.default_rng(seed).random() if seed % 4 == 3 else 0.0
+            for kind in ("aorta", "pulmonary"):
+                walls_mm = random_case(seed, kind).vessels[0].walls_mm(phases + trigger)
+                profiles.append(shape_profile(Contours(walls_mm), (1.0, 1.0), phases))
+            report(seed + 1, count)
+    return profiles
+
+
+def _read_profiles(paths: list[Path], wanted: list[str] | None) -> list[FloatArray]:
+    files = list(dict.fromkeys(file.resolve() for path in paths for file in _files(path)))
+    profiles, names = [], set()
+    with progress("Reading") as report:
+        for done, file in enumerate(files, start=1):
+            for drawn in _read(file):
+                names |= set(drawn.contours)
+                for name, contours in drawn.contours.items():
+                    if wanted and name not in wanted:
+                        continue
+                    try:
+                        spacing_xy_mm = drawn.spacing_mm[::-1]
+                        profiles.append(shape_profile(contours, spacing_xy_mm, drawn.phases))
+                    except PCFlowError as error:
+                        print(f"Left out {name} of {file}: {error}", file=sys.stderr)
+            report(done, len(files))
+    if missing := [name for name in wanted or () if name not in names]:
+        raise PCFlowError(
+            f"No vessel is named {', '.join(missing)}. The files have: {', '.join(sorted(names))}."
+        )
+    return profiles
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise PCFlowError(f"There is no file or folder at {path}. Check the path.")
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+    # Masks beside saved contours are copies of them, and would count each vessel twice.
+    found = [file for file in files if file.name == FILE_NAME] or list(filter(_is_mask, files))
+    if not found:
+        raise PCFlowError(
+            f"{path} holds no {FILE_NAME} and no NIfTI or NRRD mask. Give the folder that "
+            "`pcflow analyze` or `pcflow batch` wrote."
+        )
+    return found
+
+
+def _is_mask(file: Path) -> bool:
+    return file.name.lower().endswith(MASK_ENDINGS)
+
+
+def _read(file: Path) -> Iterator[_Drawn]:
+    if _is_mask(file):
+        from pcflow.reading import read_masks
+
+        masks = read_masks(file)
+        try:
+            contours = masks.contours()
+        except PCFlowError as error:
+            raise PCFlowError(f"{file}: {error}") from error
+        frame_count = len(masks.labels)
+        yield _Drawn(contours, masks.spacing_mm, np.arange(frame_count) / frame_count)
+        return
+    for saved in read_contours(file):
+        phases = np.array(saved.scan.times_ms) / saved.scan.rr_ms
+        yield _Drawn(saved.contours, saved.scan.spacing_mm, phases)
