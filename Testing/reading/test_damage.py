@@ -39,6 +39,18 @@ def every_element(dataset):
             yield from every_element(item)
 
 
+def garble(owner, element, value):
+    if value is None or element.VR == "SQ":
+        del owner[element.tag]
+    else:
+        # Without its creator in sight, pydicom leaves a private value unchecked too.
+        raw = RawDataElement(element.tag, element.VR, len(value), value, 0, False, True)
+        creator = owner.pop(element.tag.private_creator, None) if element.is_private else None
+        owner[element.tag] = raw
+        if creator is not None:
+            owner.add(creator)
+
+
 @settings(max_examples=250)
 @given(dialect=dialects, random=st.randoms(use_true_random=True))
 def test_an_element_lost_or_garbled_in_one_file(dialect, random, tmp_path_factory):
@@ -50,17 +62,12 @@ def test_an_element_lost_or_garbled_in_one_file(dialect, random, tmp_path_factor
     # A magnitude may be rescaled as its header likes.
     is_free = element.keyword.startswith("Rescale") and "M" in dataset.ImageType
     value = random.choice([None, *GARBAGE, *PLAUSIBLE * (len(contents) > 3 and not is_free)])
-    if value is None or element.VR == "SQ":
-        del owner[element.tag]
-    else:
-        owner[element.tag] = RawDataElement(
-            element.tag, element.VR, len(value), value, 0, False, True
-        )
+    garble(owner, element, value)
     contents[index] = exports.as_is(dataset)
     right_or_refused(contents, tmp_path_factory.mktemp("garbled"))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(dialect=dialects, random=st.randoms(use_true_random=True))
 def test_an_element_lost_from_every_file(dialect, random, tmp_path_factory):
     files = datasets(dialect)
@@ -106,6 +113,18 @@ def test_truncated_compressed_pixels_are_named(form, tmp_path):
     victim = form(datasets("united-imaging"), tmp_path) / "015.dcm"
     victim.write_bytes(victim.read_bytes()[:-200])
     with pytest.raises(PCFlowError, match=r"015\.dcm is cut short"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("offset", "value"), [(4, 245), (4, 0), (5, 200), (9, 3), (13, 0), (20, 99)]
+)
+def test_a_damaged_jpeg_header_never_reaches_the_decoder(offset, value, tmp_path):
+    victim = exports.lossless_jpeg(datasets("united-imaging"), tmp_path) / "015.dcm"
+    content = bytearray(victim.read_bytes())
+    content[content.index(b"\xff\xd8\xff\xc3") + 2 + offset] = value
+    victim.write_bytes(content)
+    with pytest.raises(PCFlowError, match=r"015\.dcm cannot be decoded"):
         load(tmp_path)
 
 

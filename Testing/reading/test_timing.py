@@ -67,7 +67,22 @@ def test_retrospective_frames_give_the_rr_interval(tmp_path):
     assert_same_flow(load(saved(without(datasets(), "NominalInterval"), tmp_path)), small_scan())
 
 
-def test_prospective_frames_do_not(tmp_path):
+def test_a_lost_last_frame_does_not_shorten_the_beat(tmp_path):
+    files = without(datasets("philips"), "CardiacNumberOfImages")
+    with pytest.raises(MissingFactError, match="783 ms of a 870 ms beat"):
+        load(saved([f for f in files if f.InstanceNumber % 10], tmp_path))
+
+
+def test_pulse_gating_may_put_systole_anywhere(tmp_path):
+    files = datasets()
+    for dataset in files:
+        dataset.ScanOptions = "PPG"
+        dataset.TriggerTime = (dataset.TriggerTime + 6 * 87) % 870
+    expected = np.roll(small_scan().velocity, 6, axis=0)
+    np.testing.assert_allclose(load(saved(files, tmp_path)).velocity, expected, atol=0.05)
+
+
+def test_prospective_frames_do_not_give_the_rr_interval(tmp_path):
     scan = small_scan(times_ms=60.0 * np.arange(10))
     saved(without(dicom_datasets(scan), "NominalInterval"), tmp_path)
     with pytest.raises(MissingFactError, match="--rr"):

@@ -129,6 +129,17 @@ def test_an_in_plane_encoding_alone_is_refused(dialect, tmp_path):
         load(saved([f for f in files if f.SeriesNumber not in (3, 4)], tmp_path))
 
 
+def test_a_slope_that_sets_still_tissue_moving_is_refused(tmp_path):
+    files = datasets("philips")
+    odd = of_role(files, "P")[3]
+    odd.set_pixel_data(odd.pixel_array // 2, "MONOCHROME2", 12)
+    odd.RescaleSlope = f"{odd.RescaleSlope * 2.2:.9g}"
+    with pytest.raises(PCFlowError, match="still tissue moves"):
+        load(saved(files, tmp_path))
+    odd.RescaleSlope = f"{odd.RescaleSlope / 1.1:.9g}"
+    assert_same_flow(load(saved(files, tmp_path)), small_scan(), tolerance_cm_s=0.15)
+
+
 def test_philips_frames_are_rescaled_one_by_one(tmp_path):
     files = datasets("philips")
     odd = of_role(files, "P")[3]

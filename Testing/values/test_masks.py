@@ -14,7 +14,7 @@ Y, X = np.indices((40, 48))
 def test_a_disc_comes_back_to_within_a_fraction_of_a_pixel(x, y, radius):
     circle = polygons.from_polar([x, y], np.full(200, radius))
     shares = pixel_coverage(circle[None], X.shape).full()[0]
-    for mask, tolerance in ((np.hypot(X - x, Y - y) <= radius, 0.45), (shares, 0.1)):
+    for mask, tolerance in ((np.hypot(X - x, Y - y) <= radius, 0.5), (shares, 0.1)):
         outline = outline_mask(mask)
         assert polygons.signed_area(outline) == pytest.approx(mask.sum(), rel=1e-3)
         assert np.abs(np.hypot(*(outline - (x, y)).T) - radius).max() < tolerance

@@ -45,7 +45,7 @@ def _node_count(border_length: int) -> int:
 
 
 def _trace(shares: FloatArray, what: str) -> tuple[FloatArray, float]:
-    """The points between pixel centres where the share passes a half, in order, and the area."""
+    """The points between pixel centres where the wall passes, in order, and the area."""
     from scipy import ndimage
 
     rows, columns = np.nonzero(shares > 0)
@@ -62,7 +62,8 @@ def _trace(shares: FloatArray, what: str) -> tuple[FloatArray, float]:
     window[lumen & (window < 0.5)] = 1
     inner, outer = _border_pixels(lumen)
     inner_share, outer_share = window[inner[:, 1], inner[:, 0]], window[outer[:, 1], outer[:, 0]]
-    along = ((inner_share - 0.5) / (inner_share - outer_share)).clip(0.05, 0.95)
+    # Exact for a straight wall: the two shares add up to the length of lumen along the pair.
+    along = (inner_share + outer_share - 0.5).clip(0.05, 0.95)
     border = inner + along[:, None] * (outer - inner) + (columns.min() - 1, rows.min() - 1)
     return border, float(window[ndimage.binary_dilation(lumen, np.ones((3, 3)))].sum())
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from pcflow.reading.dicom.content import Content, Role
@@ -113,53 +113,41 @@ def read_frames(header: FileHeader, file: SourceFile) -> list[Frame]:
 
 def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
     _, describe = vendor_of(header.text("Manufacturer"))
-    shared = None
+    problem = pixel_problem(header, file)
+    if not _TILED.isdisjoint(header.codes("ImageType")):
+        problem = f"{file} is a mosaic of tiled images. Export it as separate images."
+    frame_of_file = partial(
+        Frame,
+        file=file,
+        uid=header.text("SOPInstanceUID"),
+        series=read_series(header),
+        description=header.text("SeriesDescription"),
+        series_time=header.text("SeriesTime"),
+        acquisition_number=header.integer("AcquisitionNumber"),
+        instance_number=header.integer("InstanceNumber") or 0,
+        is_signed=standard.is_signed(header),
+        is_lossy=is_lossy(header),
+        problem=problem,
+    )
+    identity = None
     for index, image in _images(header):
         plane = read_plane(image)
         content = describe(image, plane)
         if content is None:
             continue
-        shared = shared or _file_fields(header, file, content.role)
-        uid, series, description, identity, lossy, problem = shared
         details = None
         if content.role is not Role.MAGNITUDE:
-            details = _details(image, plane, content, identity or read_identity(header))
-        yield Frame(
-            file,
-            index,
-            uid,
-            series,
-            description,
-            header.text("SeriesTime"),
-            header.integer("AcquisitionNumber"),
-            header.integer("InstanceNumber") or 0,
-            _clock_s(image, index),
-            _trigger_ms(image, index),
-            plane,
-            standard.rescale(image),
-            standard.is_signed(header),
-            content,
-            details,
-            lossy,
-            problem,
+            identity = identity or read_identity(header)
+            details = _details(image, plane, content, identity)
+        yield frame_of_file(
+            index_in_file=index,
+            clock_s=_clock_s(image, index),
+            trigger_ms=_trigger_ms(image, index),
+            plane=plane,
+            rescale=standard.rescale(image),
+            content=content,
+            details=details,
         )
-
-
-def _file_fields(
-    header: FileHeader, file: SourceFile, role: Role
-) -> tuple[str, Series, str, Identity | None, bool, str | None]:
-    problem = pixel_problem(header, file)
-    if not _TILED.isdisjoint(header.codes("ImageType")):
-        problem = f"{file} is a mosaic of tiled images. Export it as separate images."
-    is_plain_magnitude = role is Role.MAGNITUDE and sop_class(header) == MR_IMAGE
-    return (
-        header.text("SOPInstanceUID"),
-        read_series(header),
-        header.text("SeriesDescription"),
-        None if is_plain_magnitude else read_identity(header),
-        is_lossy(header),
-        problem,
-    )
 
 
 def _images(header: Header) -> Iterator[tuple[int | None, Header]]:

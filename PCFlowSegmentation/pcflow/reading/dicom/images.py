@@ -58,7 +58,7 @@ class Images:
             _check_within_venc(velocity, venc_cm_s, unit, frames)
             _check_at_rest(velocity, magnitude, venc_cm_s, scales, frames)
             if unit is Unit.CM_S_UNLESS_WEIGHTED:
-                _check_not_weighted(velocity, magnitude, frames[0])
+                _check_not_weighted(velocity, magnitude, venc_cm_s, frames[0])
         return velocity
 
     def _mapped(self, frames: Sequence[Frame], maps: list[tuple[float, float]]) -> FloatArray:
@@ -163,12 +163,15 @@ def _has_usual_zero(scale: Scale) -> bool:
     return any(abs(zero - 2**bits) <= 1 for bits in range(7, 16))
 
 
-def _check_not_weighted(velocity: FloatArray, magnitude: FloatArray, frame: Frame) -> None:
-    """Plain phase is far noisier where there is no signal. Multiplied by magnitude, it is not."""
+def _check_not_weighted(
+    velocity: FloatArray, magnitude: FloatArray, venc_cm_s: float, frame: Frame
+) -> None:
+    """Where there is no signal, plain phase swings over its range; weighted, it is no noisier."""
     brightness = magnitude.mean(axis=0)
     noise = np.abs(np.diff(velocity, axis=0)).mean(axis=0)
     dim, bright = np.percentile(brightness, [5, 75])
-    if np.median(noise[brightness <= dim]) <= 3 * np.median(noise[brightness >= bright]):
+    least_cm_s = max(0.15 * venc_cm_s, 3 * float(np.median(noise[brightness >= bright])))
+    if np.median(noise[brightness <= dim]) < least_cm_s:
         raise MissingFactError(
             f"{frame} has lost the private tag that says whether its phase was multiplied by "
             "magnitude, and the pixels do not rule that out. Export it with its private tags. If "

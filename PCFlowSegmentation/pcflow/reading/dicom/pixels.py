@@ -1,6 +1,5 @@
 """A file's stored pixel values, plain or compressed."""
 
-import struct
 import tempfile
 from io import BytesIO
 from pathlib import Path
@@ -16,6 +15,7 @@ from pcflow.reading.dicom.header import (
     Header,
     read_header,
 )
+from pcflow.reading.dicom.jpeg import check_code_stream
 from pcflow.reading.limits import check_size
 from pcflow.reading.sources import SourceFile
 from pcflow.values import PCFlowError
@@ -94,10 +94,9 @@ def read_pixels(stream: IO[bytes], file: SourceFile, uid: str) -> NDArray[np.int
     buffer = values.reshape(-1).view(np.uint8).data
     have = min(len(start), plain_length)
     buffer[:have] = start[:have]
-    # Reading on past the pixels makes a zip verify its checksum.
     if have + stream.readinto(buffer[have:]) < plain_length:  # type: ignore[attr-defined]
         raise PCFlowError(_cut_short(file))
-    stream.read(2**12)
+    stream.read(2**12)  # reaching the end makes a zip verify its checksum
     if unused_bits := bits - stored_bits:  # they may hold overlays
         values <<= unused_bits
         values >>= unused_bits
@@ -134,7 +133,7 @@ def _decompress(data: bytes, header: Header, file: SourceFile) -> NDArray[np.int
     try:
         if plugin != "pydicom":
             for code in generate_frames(data, number_of_frames=frames):
-                _check_code_stream(code, rows, columns)
+                check_code_stream(code, rows, columns, layout["bits_allocated"])
         if plugin == "gdcm" and plugin not in decoder.available_plugins:
             return _decompress_with_itk(data, syntax, layout).reshape(shape)
         return decoder.as_array(data, decoding_plugin=plugin, **layout)[0].reshape(shape)
@@ -151,19 +150,6 @@ def _encapsulated_length(data: bytes, file: SourceFile) -> int:
     if data[at : at + 4] != b"\xfe\xff\xdd\xe0":
         raise PCFlowError(_cut_short(file))
     return at
-
-
-def _check_code_stream(code: bytes, rows: int, columns: int) -> None:
-    """Decoders trust a JPEG's own size, and some paint over a missing end."""
-    if (at := code.find(b"\xff\x4f\xff\x51", 0, 512)) >= 0:  # JPEG 2000
-        size = struct.unpack_from(">II", code, at + 8)[::-1]
-    else:
-        at = 2
-        while code[at + 1] not in (0xC0, 0xC1, 0xC3, 0xF7):  # to the start-of-frame marker
-            at += 2 + int.from_bytes(code[at + 2 : at + 4])
-        size = struct.unpack_from(">HH", code, at + 5)
-    if size != (rows, columns) or b"\xff\xd9" not in code[-8:]:
-        raise ValueError("the code stream is incomplete, or of another size than the image")
 
 
 def _decompress_with_itk(data: bytes, syntax: str, layout: dict[str, Any]) -> NDArray[Any]:

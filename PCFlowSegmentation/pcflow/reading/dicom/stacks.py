@@ -13,7 +13,7 @@ from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.sources import SourceFile
 from pcflow.values import FloatArray, PCFlowError
 
-SAME_TIME_MS = 1.01
+SAME_TIME_MS = 0.6  # one series may have its times rounded to milliseconds
 # Fewer phase images with no sign of velocity encoding are a field map or the like.
 MIN_FRAMES_OF_UNMARKED_CINE = 5
 

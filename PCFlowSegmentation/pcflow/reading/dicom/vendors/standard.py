@@ -90,6 +90,7 @@ def stated_scale(image: Header, venc_cm_s: float | None) -> Scale | None:
         slope = mapping.number("RealWorldValueSlope")
         intercept = mapping.number("RealWorldValueIntercept")
         unit = mapping.item("MeasurementUnitsCodeSequence").text("CodeValue").lower()
+        unit = unit or "cm/s"  # the standard's unit of velocity
         if slope and intercept is not None:
             mappings.append((slope, intercept, _CM_S_PER_UNIT.get(unit)))
     if image.number("RescaleSlope") and image.number("RescaleIntercept") is not None:
