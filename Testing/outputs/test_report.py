@@ -84,8 +84,8 @@ def test_each_contour_lies_on_its_own_frames_pixels(sign):
         wall = points_of(tile.contour) / pictures.TILE * grey.shape[1::-1] - 0.5
         shares = pixel_coverage(wall[None], grey.shape[:2]).full()[0]
         shown = (grey[..., 0] / 255) ** (1 / pictures.GAMMA)
-        is_wall = shown.min(axis=1) == 1
-        assert np.abs(shown - shares)[~is_wall & (shown.mean(axis=1) < 0.8)].max() < 0.1
+        above_chest_wall = shown.mean(axis=1) < 0.8
+        assert np.abs(shown - shares)[above_chest_wall].max() < 0.1
         red, _, blue = colour[shares == 1].mean(axis=0)
         assert red > 3 * blue
 

@@ -20,7 +20,7 @@ def click(truth):
 
 
 def shunt_errors(seed, qp_qs):
-    """The error of Qp/Qs from clicks, from the true contours, and from clicks without ghosts."""
+    """The error of Qp/Qs from clicks, from the true contours, and from clicks on clean scans."""
     rng = np.random.default_rng(seed)
     chest = chest_case(seed, qp_qs=qp_qs)
     results, true_outputs = ([], [], []), []
@@ -36,16 +36,16 @@ def shunt_errors(seed, qp_qs):
         simulation = simulate(case)
         scan, truth = simulation.scan, simulation.truth[name]
         true_outputs.append(truth.net_ml / rr_ms)
-        ghost_free = simulate(replace(case, ghosting=0)).scan
+        clean = simulate(replace(case, ghosting=0, snr=1000)).scan
         results[0].append(pcflow.analyze(scan, {name: click(truth)}))
         results[1].append(pcflow.analyze(scan, {name: truth.contours}))
-        results[2].append(pcflow.analyze(ghost_free, {name: click(truth)}))
+        results[2].append(pcflow.analyze(clean, {name: click(truth)}))
     true_ratio = true_outputs[0] / true_outputs[1]
     return [pcflow.combine(pair).quantities["qp_qs"].value - true_ratio for pair in results]
 
 
 def wave_speed_errors_pct(seed, speed_m_s):
-    """The error of wave speed with frames 10, 20 and 30 ms apart, and 10 without ghosts."""
+    """The error of wave speed with frames 10, 20 and 30 ms apart, and 10 on a clean scan."""
     chest = chest_case(seed)
     aorta, descending, *others = chest.vessels
     frame_count = 6 * round(chest.rr_ms / 60)
@@ -64,8 +64,8 @@ def wave_speed_errors_pct(seed, speed_m_s):
     simulation = simulate(case)
     clicks = {name: click(simulation.truth[name]) for name in ("AAo", "DAo")}
     errors_pct = []
-    ghost_free = simulate(replace(case, ghosting=0)).scan
-    for scan, step in [*((simulation.scan, step) for step in (1, 2, 3)), (ghost_free, 1)]:
+    clean = simulate(replace(case, ghosting=0, snr=1000)).scan
+    for scan, step in [*((simulation.scan, step) for step in (1, 2, 3)), (clean, 1)]:
         thinned = {key: getattr(scan, key)[::step] for key in ("magnitude", "velocity", "times_ms")}
         result = pcflow.analyze(replace(scan, **thinned), clicks)
         study = pcflow.combine([result], pcflow.StudyInputs(path_length_mm=PATH_LENGTH_MM))
@@ -79,7 +79,11 @@ def run():
     waves = np.array(
         [wave_speed_errors_pct(FIRST_SEED + i, speed) for i, speed in enumerate(WAVE_SPEEDS_M_S)]
     )
-    ways = ["One click a vessel", "True contours", "One click, the same scans without ghosts"]
+    ways = [
+        "One click a vessel",
+        "True contours",
+        "One click, the same scans with no ghosts and little noise",
+    ]
     shunt_rows = [
         (way, f"{e.mean():+.3f}", f"{e.std(ddof=1):.3f}", f"{np.abs(e).max():.3f}")
         for way, e in zip(ways, shunts.T, strict=True)
@@ -93,7 +97,7 @@ def run():
             np.isnan(e).sum(),
         )
         for frames, e in zip(
-            ["10 ms", "20 ms", "30 ms", "10 ms, without ghosts"], waves.T, strict=True
+            ["10 ms", "20 ms", "30 ms", "10 ms, no ghosts and little noise"], waves.T, strict=True
         )
     ]
     spread, worst_pct = shunts[:, 0].std(ddof=1), np.abs(waves[:, 0]).max()
@@ -108,14 +112,15 @@ def run():
             f"In {len(WAVE_SPEEDS_M_S)} more, the descending aorta's wave follows the ascending "
             f"aorta's at {WAVE_SPEEDS_M_S[0]:g} to {WAVE_SPEEDS_M_S[-1]:g} m/s over "
             f"{PATH_LENGTH_MM:g} mm, and both are segmented from a click. The simulated upstroke "
-            "keeps its shape on the way; real ones do not, which adds error.",
+            "keeps its shape on the way; real ones do not, which adds error. Above 12 m/s the "
+            "delay is under 10 ms, so that 1 ms is already 10%.",
             table(["Frames apart", "Bias", "Median error", "Worst", "Withheld"], wave_rows),
         ],
         [
             Target("Qp/Qs within 0.02 (SD), shunts 0.8 to 3", f"{spread:.3f}", spread <= 0.02),
             Target(
                 "Pulse wave velocity within 10% at 10 ms frames",
-                f"worst {worst_pct:.1f}%",
+                f"{np.sum(np.abs(waves[:, 0]) <= 10)} of {len(waves)}; worst {worst_pct:.1f}%",
                 worst_pct <= 10,
             ),
         ],

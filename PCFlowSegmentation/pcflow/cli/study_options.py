@@ -86,7 +86,7 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         "--masks",
         choices=FORMATS,
         type=str.lower,
-        help="add a mask of each vessel; nrrd for Slicer",
+        help="add a mask of each vessel (Slicer opens only the nrrd kind)",
     )
 
 

@@ -1,11 +1,11 @@
 """A study's vessels under unique names, and which of a vessel's repeats speaks for it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pcflow.pipeline.results import Result, Vessel
+from pcflow.segmentation import described_name
 from pcflow.values import PCFlowError, QualityWarning, WarningCode
 from pcflow.values.anatomy import is_neutral_name, usual_name
 
@@ -19,14 +19,6 @@ SPOILING_CODES = frozenset(
         WarningCode.DOUBTFUL_CONTOUR,
     }
 )
-# Matched against a series description's words, in lower case and joined by single spaces.
-DESCRIPTIONS = {
-    "AAo": r"^(?!.*\b(desc\w*|abd\w*|d ao)\b).*\b(ao|aort\w*|aov)\b|\b(aao|asc\w*|aoa|aoasc)\b",
-    "DAo": r"\b(dao|d ao|desc\w*|aod|aodesc)\b",
-    "MPA": r"^(?!.*\b(left|right|[lr]t?|vein\w*)\b).*\b(pa|pulm\w*)\b|\bmpa\b",
-    "LPA": r"\b(lpa|(left|lt?) (pa|pulm\w* art\w*))\b",
-    "RPA": r"\b(rpa|(right|rt?) (pa|pulm\w* art\w*))\b",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +105,7 @@ class Roster:
         aimed = [
             entry
             for entry in group
-            if describes(self._results[entry.scan].scan.identity.description, key)
+            if described_name(self._results[entry.scan].scan.identity.description) == key
         ] or group
         best = [
             entry
@@ -136,16 +128,6 @@ class Roster:
             )
         )
         return None
-
-
-def describes(description: str, name: str) -> bool:
-    """Whether a series description, such as "Flow_150_asc_aorta", names the vessel."""
-
-    def words(text: str) -> str:
-        return " ".join(re.findall(r"[^\W\d_]+", text.lower()))
-
-    pattern = DESCRIPTIONS.get(name, rf"\b{re.escape(words(name))}\b")
-    return bool(words(name) and re.search(pattern, words(description)))
 
 
 def _key(name: str) -> str:
