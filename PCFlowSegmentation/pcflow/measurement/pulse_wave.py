@@ -100,7 +100,8 @@ def _fit_line(times_ms: FloatArray, curve: FloatArray, baseline: float) -> tuple
         height = (curve - baseline) / (curve[-1] - baseline)
         # Fitting the interpolated curve, not its frames, keeps a frame that slips in or out of
         # the range from moving the line.
-        along_ms = np.linspace(*(_last_crossing_ms(times_ms, height, h) for h in (LOW, HIGH)), 64)
+        start_ms, end_ms = (_last_crossing_ms(times_ms, height, level) for level in (LOW, HIGH))
+        along_ms = np.linspace(start_ms, end_ms, 64)
         slope, intercept = np.polyfit(along_ms, np.interp(along_ms, times_ms, height), 1)
         if slope > 0:
             return float((0.5 - intercept) / slope), float(1 / slope)

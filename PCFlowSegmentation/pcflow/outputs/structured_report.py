@@ -202,5 +202,7 @@ def _evidence(identities: Sequence[Identity]) -> list[Dataset]:
             header.SeriesInstanceUID = image.series_uid
             header.SOPClassUID = image.sop_class_uid
             header.SOPInstanceUID = uid
-    next(iter(evidence.values())).update(dict.fromkeys(COPIED))
-    return list(evidence.values())
+    headers = list(evidence.values())
+    for keyword in COPIED:
+        setattr(headers[0], keyword, None)
+    return headers
