@@ -89,7 +89,7 @@ def run():
     return Section(
         "Corrections and measurement",
         [
-            "The ascending aorta of a simulated chest. The scikit-image versions are `ransac` for a "
+            "The aorta of a simulated chest. The scikit-image versions are `ransac` for a "
             "plane through bright, steady pixels; `unwrap_phase` on the lumen alone, in space and "
             "time; and sums and maxima through `polygon2mask`.",
             table(["Job", "Scan", "PCFlow, ms", "scikit-image, ms", "Peak memory, MB"], rows),

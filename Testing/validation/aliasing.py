@@ -70,8 +70,8 @@ def run():
     return Section(
         "Aliasing",
         [
-            f"{len(SEEDS)} simulated cases of each kind (seeds from {SEEDS[0]}) are aliased so that "
-            f"the true peak is {DEPTH} times the VENC, unwrapped inside the true contour, and "
+            f"{len(SEEDS)} simulated cases of each kind (seeds from {SEEDS[0]}) are aliased so "
+            f"that the true peak is {DEPTH} times the VENC, unwrapped inside the true contour, and "
             "compared with the unaliased scan. *Wrapped again* folds that scan's own velocities. "
             "*Scanned again* simulates the lower VENC, which also changes the velocity noise and "
             "the phase of pixels that hold both blood and wall; no unwrapping can undo those, and "

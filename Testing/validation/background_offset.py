@@ -132,7 +132,7 @@ def run():
     return Section(
         "Background offset",
         [
-            f"Simulated chests and single vessels (seeds from {FIRST_SEED}) get an offset of 1 to 5 "
+            f"Simulated chests and single vessels (seeds from {FIRST_SEED}) get offsets of 1 to 5 "
             "cm/s of either sign, tilted by up to 3 cm/s per 100 mm. They have lung, ghosts, a "
             "bright chest wall and up to 20 mm of fold-over on each side. The table gives the "
             "offset left at the vessel's true contour.",

@@ -9,14 +9,14 @@ import numpy as np
 
 from pcflow.values import BoolArray, FloatArray, IntArray
 
-MAX_WRAPS = 3
+MAX_MOVES = 8
 # The solver takes whole-number capacities.
 COST_RESOLUTION = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Pairs of pixels, by index, whose velocities should be alike, and by how much."""
+    """Pairs, by index, whose velocities should be alike, and how much that matters."""
 
     first: IntArray
     second: IntArray
@@ -31,45 +31,59 @@ def best_wraps(
     Pixels with the same number in `groups` wrap together, which keeps the graph small. The sum
     is convex, so raising and lowering the best set by one wrap at a time ends at its minimum.
     """
+    links, steps = _between_groups(velocity, links, groups)
+    pulls, pulled = (
+        np.bincount(groups, w).astype(float) for w in (pull, pull * (velocity - target))
+    )
+    wraps = np.zeros(len(pulls), int)
+    sign, idle_moves = 1, 0
+    for _ in range(MAX_MOVES):
+        now = steps + 2 * (wraps[links.first] - wraps[links.second])
+        moved = _best_set_to_raise(links, sign * now, pulls + sign * (pulled + 2 * pulls * wraps))
+        wraps += sign * moved
+        idle_moves = 0 if moved.any() else idle_moves + 1
+        if idle_moves == 2:
+            break
+        sign = -sign if idle_moves else sign
+    of_pixels: IntArray = wraps[groups]
+    return of_pixels
+
+
+def _between_groups(
+    velocity: FloatArray, links: Links, groups: IntArray
+) -> tuple[Links, FloatArray]:
+    """One link for each pair of touching groups, and the mean step in velocity along it."""
+    from scipy.sparse import coo_array, csr_array
+
     between = groups[links.first] != groups[links.second]
-    links = Links(links.first[between], links.second[between], links.weight[between])
-    wraps = np.zeros(len(velocity), int)
-    for step in (1, -1, 1):
-        for _ in range(MAX_WRAPS):
-            raised = _best_set_to_raise(
-                step * (velocity + 2 * wraps), links, pull, step * target, groups
-            )
-            if not raised.any():
-                break
-            wraps += step * raised
-    return wraps
+    first, second, weight = links.first[between], links.second[between], links.weight[between]
+    # As one complex number, a pair's weight and its weighted step are summed together.
+    sums = weight * (1 + 1j * (velocity[first] - velocity[second]))
+    pairs = coo_array(csr_array((sums, (groups[first], groups[second])), (groups.max() + 1,) * 2))
+    return Links(pairs.row, pairs.col, pairs.data.real), pairs.data.imag / pairs.data.real
 
 
-def _best_set_to_raise(
-    velocity: FloatArray, links: Links, pull: FloatArray, target: FloatArray, groups: IntArray
-) -> BoolArray:
+def _best_set_to_raise(links: Links, steps: FloatArray, own_costs: FloatArray) -> BoolArray:
     """The source's side of a minimum cut. Costs are a quarter of the change in the sum."""
     from scipy.sparse import csgraph, csr_array
 
-    count = int(groups.max()) + 1
+    count = len(own_costs)
     source, sink, nodes = count, count + 1, np.arange(count)
-    first, second = groups[links.first], groups[links.second]
-    step = velocity[links.first] - velocity[links.second]
     # Raising one end of a jump has a negative cost, which only a node's own term can carry.
-    moved = links.weight * (step - step.clip(-1, 1))
-    own = np.bincount(groups, pull * (1 + velocity - target), count)
-    own += np.bincount(first, moved, count) - np.bincount(second, moved, count)
-    costs = (
-        links.weight * (1 + step.clip(-1, 1)),
-        links.weight * (1 - step.clip(-1, 1)),
-        np.maximum(-own, 0),
-        np.maximum(own, 0),
+    within = steps.clip(-1, 1)
+    moved = links.weight * (steps - within)
+    own = (
+        own_costs + np.bincount(links.first, moved, count) - np.bincount(links.second, moved, count)
     )
-    tails = np.concatenate([first, second, np.full(count, source), nodes]).astype(np.int32)
-    heads = np.concatenate([second, first, nodes, np.full(count, sink)]).astype(np.int32)
-    capacities = np.rint(np.concatenate(costs) * COST_RESOLUTION).astype(np.int32)
-    graph = csr_array((capacities, (tails, heads)), shape=(count + 2, count + 2))
+    costs = np.concatenate([links.weight * (1 + within), links.weight * (1 - within), -own, own])
+    capacities = np.rint(costs * COST_RESOLUTION).astype(np.int32)
+    tails = np.concatenate(
+        [links.first, links.second, np.full(count, source), nodes], dtype=np.int32
+    )
+    heads = np.concatenate([links.second, links.first, nodes, np.full(count, sink)], dtype=np.int32)
+    used = capacities > 0
+    graph = csr_array((capacities[used], (tails[used], heads[used])), (count + 2,) * 2)
     spare = graph - csgraph.maximum_flow(graph, source, sink).flow
     reached = np.zeros(count + 2, bool)
     reached[csgraph.breadth_first_order(spare > 0, source, return_predecessors=False)] = True
-    return reached[groups]
+    return reached[:count]

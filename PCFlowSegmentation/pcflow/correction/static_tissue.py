@@ -82,7 +82,7 @@ def still_cells(scan: Scan) -> StillCells:
         still &= scatter < 2.5 * jitter + negligible_cm_s
 
     labels = np.full(scan.image_shape, -1)
-    has_a_say = still[cell] & (weights * counts[cell] > MIN_SHARE_OF_MEAN_WEIGHT)
+    has_a_say = still[cell] & (weights > MIN_SHARE_OF_MEAN_WEIGHT * pooled(weights)[cell])
     labels[readable] = np.where(has_a_say, (np.cumsum(still) - 1)[cell], -1)
     return StillCells(
         x=pooled(columns)[still],
