@@ -11,22 +11,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from pcflow.filtering.adaptive import adaptive
-from pcflow.filtering.favmf import favmf
+from pcflow.filtering import adaptive, favmf, gaussian, vmf, walker
 from pcflow.filtering.field import Field, Options, Output
-from pcflow.filtering.gaussian import gaussian
 from pcflow.filtering.inputs import checked_vectors, image_frames, mask_frames
-from pcflow.filtering.vmf import vmf
-from pcflow.filtering.walker import walker
 from pcflow.values import BoolArray, FloatArray
 from pcflow.values.errors import choose
 
 METHODS: dict[str, Callable[[Field, Options], Output]] = {
-    "adaptive": adaptive,
-    "favmf": favmf,
-    "vmf": vmf,
-    "walker": walker,
-    "gaussian": gaussian,
+    "adaptive": adaptive.adaptive,
+    "favmf": favmf.favmf,
+    "vmf": vmf.vmf,
+    "walker": walker.walker,
+    "gaussian": gaussian.gaussian,
 }
 DEFAULT_METHOD = "adaptive"
 

@@ -6,6 +6,7 @@ that prediction's error. Noise is estimated from each frame, so no setting depen
 """
 
 import numpy as np
+from scipy import ndimage
 
 from pcflow.filtering.field import Field, Options, Output, dot, squared_length
 from pcflow.filtering.local_fit import blur, local_mean, predict
@@ -15,7 +16,7 @@ from pcflow.values import FloatArray
 # Each fit as (Gaussian sigma in pixels, degree), from the steadiest to the most detailed.
 PLANE_FIT, WIDE_FIT, NARROW_FIT = (4.0, 1), (2.8, 2), (1.3, 2)
 # A more detailed fit is believed only beyond this many standard errors.
-_DOUBT = 0.75
+_DOUBT = 1.1
 # Errors are put down to noise until their square is this many times its estimated variance.
 _NOISE_ALLOWANCE = 2.5
 # How far a wall pixel's speed may truly differ from its neighbours' trend, as a share of it.
@@ -48,20 +49,29 @@ def adaptive(field: Field, options: Options) -> Output:
     error += _BOUNDARY_LAYER_SHARE**2 * squared_speed * field.wall_pixels
     share_along = excess / (excess + error)
     along = prediction * (dot(prediction, change) / (squared_speed + _TINY))
-    filtered = field.vectors + share * (change - along) + share_along * along
-    return filtered, 1 - share - (share_along - share) / len(change)
+    change = share * (change - along) + share_along * along
+    change -= share**2 * _drift(field, change, noise)
+    return field.vectors + change, 1 - share - (share_along - share) / len(change)
+
+
+def _drift(field: Field, change: FloatArray, noise: FloatArray) -> FloatArray:
+    """Each frame's mean change, which would alter the flow. That of wild pixels is wanted."""
+    ordinary = field.inside / (noise**4 + (2 * field.frame_mean(noise)) ** 4 + 1e-16)
+    return np.stack([field.frame_mean(ordinary * part) for part in change]) / field.frame_mean(
+        ordinary
+    )
 
 
 def _with_boundary_layer(
     field: Field, vectors: FloatArray, weights: FloatArray, prediction: FloatArray
 ) -> FloatArray:
-    """The prediction, scaled in each layer of equal depth by what that whole layer shows.
+    """The prediction, scaled in each of the outer layers by what that whole layer shows.
 
     A boundary layer can be too thin for any local fit, but it runs all the way round the wall.
     """
-    outside = (~field.inside).astype(np.float32)
+    outside, space = (~field.inside).astype(np.float32), tuple(range(1, field.inside.ndim))
     # 1 at the wall and about 0 from four pixels in, with finer steps than a distance transform.
-    nearness = np.sqrt(2 * local_mean(outside, np.ones_like(outside), 1.5))
+    nearness = np.sqrt(2 * ndimage.gaussian_filter(outside, 1.5, mode="nearest", axes=space))
     frames = np.arange(len(outside)).reshape(-1, *[1] * field.spatial_dims)
     layers = frames * (_LAYERS + 1) + np.rint(np.minimum(nearness, 1) * _LAYERS).astype(int)
     support, size = (
@@ -70,7 +80,7 @@ def _with_boundary_layer(
     )
     # Each layer's least-squares gain, shrunk to nothing within one standard error.
     gains = support / (size + _TINY) * np.maximum(1 - size / (support**2 + _TINY), 0)
-    scaled: FloatArray = prediction * (1 + gains[layers])
+    scaled: FloatArray = prediction * (1 + gains[layers] * (nearness > 1.5 / _LAYERS))
     return scaled
 
 

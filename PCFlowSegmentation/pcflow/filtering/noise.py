@@ -23,12 +23,8 @@ _DIM_SHARE = 0.3
 
 def noise_level(field: Field) -> FloatArray:
     """(frame, *space): the standard deviation of each component's noise, and 0 outside the mask."""
-    inside = field.inside
-    # A closing fills in the noisy pixels that lie on a smooth line by chance, and keeps sharp
-    # both a lone wild pixel and the border of a noisy band.
     own = roughness(field)
-    widened = np.where(inside, _extreme(np.fmax, own), np.nan)
-    level = np.fmax(_extreme(np.fmin, widened), 0) * inside
+    level = _closed(own, field)
     level /= _WHITE_NOISE_READING[field.spatial_dims, len(field.vectors)]
     # Velocity noise is inverse to the signal, so their product is what neighbours have in common.
     # Weighting by the level keeps a clean core from diluting the estimate beside it.
@@ -106,6 +102,22 @@ def _coherent_pixels(field: Field, residuals: FloatArray) -> BoolArray:
     shared, total = blur(products, 1.5, dims)
     coherent = _extreme(np.fmax, (shared > _COHERENCE * total).astype(np.float32))
     return (coherent > 0) & (field.relative_magnitude > _DIM_SHARE)
+
+
+def _closed(images: FloatArray, field: Field) -> FloatArray:
+    """The grey closing within the mask, and 0 outside it.
+
+    It fills in the noisy pixels that lie on a smooth line by chance, and keeps sharp both a lone
+    wild pixel and the border of a noisy band. A window that the wall cuts is too often smooth by
+    chance, so it counts only where the vessel is too thin for a whole one.
+    """
+    inside, dims = field.inside, field.spatial_dims
+    whole = inside & (neighbour_sum(inside.astype(np.float32), dims) == 2 * dims)
+    widened = _extreme(np.fmax, images)
+    closed, in_thin_parts = (
+        _extreme(np.fmin, np.where(m, widened, np.nan)) for m in (whole, inside)
+    )
+    return np.asarray(np.fmax(np.where(np.isnan(closed), in_thin_parts, closed), 0) * inside)
 
 
 def _extreme(pick: np.ufunc, images: FloatArray) -> FloatArray:
