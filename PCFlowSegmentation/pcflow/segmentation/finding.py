@@ -78,7 +78,7 @@ def _segment_peaks(scan: Scan, shape_model: ShapeModel | None) -> list[Contours]
 
 def is_trusted(contours: Contours) -> bool:
     """Whether the image supports the contours in most frames, as far as their method can say."""
-    return contours.confidence is None or bool(np.median(contours.confidence) >= 0.5)
+    return contours.confidence is None or bool(np.quantile(contours.confidence, 0.25) >= 0.5)
 
 
 def _clearest_outline(contours: Contours) -> Outline:

@@ -33,10 +33,10 @@ def locate(request: Request) -> Track:
         guesses = [g for g in guesses if 0.3 < g.radius_mm / drawn[0].radius_mm < 1.4]
     tracks = [track(region, guess) for guess in distinct(guesses) + drawn]
 
-    def score(candidate: Track) -> float:
+    def score(candidate: Track) -> tuple[bool, float]:
         holds_seed = polygons.contains(candidate.walls_mm, point_mm)
         allowed = holds_seed.any() if seed.frame is None else holds_seed[seed.frame]
-        return candidate.fit * max(candidate.brightness, 0) ** 2 * (1.0 if allowed else 0.1)
+        return bool(allowed), candidate.fit * max(candidate.brightness, 0) ** 2
 
     best = max(tracks, key=score)
     if keep is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region, blood_signal, flow_like
 from pcflow.values import FloatArray, IntArray
-from pcflow.values.polygons import centroid, from_polar, ray_directions, to_polar
+from pcflow.values.polygons import centroid, contains, from_polar, ray_directions, to_polar
 
 RAY_COUNT = 24
 TRIED_FRAMES = 10
@@ -63,6 +63,8 @@ def guess_outlines(
     areas = (np.arange(len(radii_mm))[:, None, None] <= path) * radii_mm[:, None, None] + 1e-9
     brightness = np.average(blood_signal(samples), axis=(0, 2), weights=areas)
     strengths = brightness * np.take_along_axis(falls, path[None], axis=0)[0].mean(axis=-1)
+    # Recentring can walk into a brighter neighbour.
+    strengths *= np.where(contains(walls_mm, point_mm), 1, 0.3)
     return [
         Guess(int(frames[i]), centres_mm[i], edges_mm[path[i]], float(strengths[i]))
         for i in range(count)

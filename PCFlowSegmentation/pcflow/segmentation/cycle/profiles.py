@@ -14,14 +14,20 @@ from pcflow.values import FloatArray
 
 OFFSETS = np.arange(-3, 3.1, 0.5, dtype=np.float32)
 # A fall of this share of the lumen's signal within one pixel is half-way to a certain edge.
-CLEAR_FALL = 0.15
-# Pixels from the steepest fall out to the wall, for each unit of the three causes named in
-# `hidden_rim`. Least squares on simulated vessels with sharp, blurred and dim-rimmed walls.
-RIM_PER_SHOULDER, RIM_PER_REBOUND, RIM_PER_FLOW = 1.7, 0.5, 0.3
+CLEAR_FALL = 0.2
+# Pixels from the steepest fall out to the wall, for each unit of the signs in `hidden_rim`: least
+# squares on simulated vessels with sharp, blurred and dim-rimmed walls.
+RIM_PER_SIGN = {"shoulder": 1.55, "rebound": 0.51, "floor": 0.1, "slowing": 0.28}
+# What those add up to on an edge that is sharp but for the scanner's blur.
+RIM_OF_SHARP_EDGE = 0.035
+
+
+def _at(offset: float) -> int:
+    return int(np.searchsorted(OFFSETS, offset))
 
 
 def _between(low: float, high: float) -> slice:
-    return slice(*np.searchsorted(OFFSETS, [low - 0.01, high + 0.01]))
+    return slice(_at(low), _at(high) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +41,7 @@ class Profiles:
     def from_samples(cls, samples: FloatArray) -> Self:
         """From the (channel, step, frame, ray) samples of a Region."""
         flow = flow_like(samples[1:], samples[1:, _between(-3, -1.5)].mean(axis=1, keepdims=True))
-        inside = _between(-2, -2)
+        inside = _at(-2)
         lumen = (samples[0, inside] + FLOW_WEIGHT * flow[inside]).mean(axis=-1, keepdims=True)
         lumen = np.maximum(lumen, 1e-12)
         return cls(samples[0] / lumen, flow / lumen)
@@ -61,16 +67,19 @@ class Profiles:
     def hidden_rim(self) -> FloatArray:
         """How far, in each frame, the wall lies outside the steepest fall.
 
-        Three things pull the fall inwards, and each shows in the profile averaged round the wall:
-        slow blood is dim, which rounds the shoulder; bright tissue behind a thin wall makes the
-        signal rebound; and the flow signal fades before the wall. A sharp edge gets no rim.
+        What pulls the fall inwards shows in the profile averaged round the wall. Slow blood is
+        dim, which rounds the shoulder. Bright tissue behind a thin wall raises the floor and makes
+        the signal rebound. Where blood is slowing, its flow signal fades before the wall.
         """
-        magnitude, flow = self.magnitude.mean(axis=-1), self.flow.mean(axis=-1)
-        top = np.maximum(magnitude[_between(-2.5, -1)].max(axis=0), 1e-12)
-        bottom = magnitude[_between(0.5, 2)].min(axis=0)
+        magnitude = np.maximum(self.magnitude.mean(axis=-1), 1e-12)
+        flow, inside = self.flow.mean(axis=-1), _between(-2.5, -1)
+        top, bottom = magnitude[inside].max(axis=0), magnitude[_between(0.5, 2)].min(axis=0)
         level = (magnitude - bottom) / np.maximum(top - bottom, 0.1 * top)
-        shoulder = np.clip(1 - level[_between(-1, -1)][0], 0, 0.5)
-        rebound = np.clip(level[_between(2, 2)][0], 0, 1)
-        flowing = np.minimum(flow[_between(-2.5, 0)].max(axis=0) / top, 1)
-        rim: FloatArray = RIM_PER_SHOULDER * shoulder + RIM_PER_REBOUND * rebound
-        return rim + RIM_PER_FLOW * flowing
+        signs = {
+            "shoulder": np.minimum(1 - level[_at(-1)], 0.5),
+            "rebound": level[_at(1.5)],
+            "floor": bottom / top,
+            "slowing": flow[inside].max(axis=0) / top - (flow / magnitude)[_at(0.5)],
+        }
+        rim = sum(RIM_PER_SIGN[name] * np.clip(sign, 0, 1) for name, sign in signs.items())
+        return np.asarray(np.maximum(rim - RIM_OF_SHARP_EDGE, 0))

@@ -14,7 +14,7 @@ from pcflow.values.polygons import ray_directions
 
 RAY_COUNT = 40
 # How far from the present wall an edge may be, in pixels, in each pass.
-WINDOWS = (1.8, 1.3, 1.0, 0.9)
+WINDOWS = (1.6, 1.3, 1.0, 0.9, 0.9)
 # The scatter of a clear edge's position, in pixels, and of a vessel round a shape model's
 # reconstruction, as a share of its radius.
 EDGE_SCATTER = 0.35
@@ -43,10 +43,10 @@ class Wall:
 def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
     """Alternate between finding the edge along every ray and fitting one surface to all."""
     region, radius_mm = track.region, track.guess.radius_mm
-    # On a large vessel, pixels finer than its wall add noise and no detail.
-    pixel_mm = max(region.resolution_mm, min(1.2, radius_mm / 8))
+    # Pixels finer than a large vessel's wall add no detail, and interpolation must change nothing.
+    pixel_mm = max(region.resolution_mm, min(1.6, radius_mm / 4))
     if pixel_mm > region.resolution_mm:
-        region = region.smoothed(0.4 * np.sqrt(pixel_mm**2 - region.resolution_mm**2))
+        region = region.smoothed(0.3 * np.sqrt(pixel_mm**2 - region.resolution_mm**2))
     surface = Surface(region.phases, RAY_COUNT, radius_mm)
     directions = ray_directions(RAY_COUNT)
     home_mm = track.centres_mm.mean(axis=0)
@@ -63,11 +63,14 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
         track.centres_mm, radii_mm, np.full_like(radii_mm, 0.1 / pixel_mm**2)
     )
     for window in WINDOWS:
-        steps_mm = np.maximum(radii_mm + pixel_mm * OFFSETS[:, None, None], 0)
+        # A ray that meets the wall at a slant takes longer to cross it.
+        slope = (np.roll(radii_mm, -1, axis=1) - np.roll(radii_mm, 1, axis=1)) / radii_mm
+        unit_mm = pixel_mm * np.minimum(np.hypot(1, slope * RAY_COUNT / (4 * np.pi)), 1.6)
+        steps_mm = np.maximum(radii_mm + unit_mm * OFFSETS[:, None, None], 0)
         profiles = Profiles.from_samples(region.along_rays(centres_mm, directions, steps_mm))
         offsets, clarity = profiles.steepest_fall(window)
-        edges_mm = radii_mm + pixel_mm * offsets
-        weights = (clarity + 1e-3) / (EDGE_SCATTER * pixel_mm) ** 2
+        edges_mm = radii_mm + unit_mm * offsets
+        weights = (clarity + 1e-3) / (EDGE_SCATTER * unit_mm) ** 2
         if shape_model is not None:
             trust = (1 - clarity) / (SHAPE_SCATTER * radius_mm) ** 2
             expected_mm = shape_model.constrain(radii_mm, region.phases)
@@ -77,7 +80,7 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
         centres_mm, radii_mm = fit(centres_mm, edges_mm, weights)
 
     misfit_mm = edges_mm - radii_mm - (centres_mm - sampled_from_mm) @ directions.T
-    rim_mm = pixel_mm * profiles.hidden_rim()[:, None]
+    rim_mm = unit_mm * profiles.hidden_rim()[:, None]
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
     inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))
     return Wall(centres_mm, radii_mm, profiles, clarity, misfit_mm, pixel_mm, inside)

@@ -1,0 +1,91 @@
+"""The default method, from one click."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+import pcflow
+from pcflow.measurement.agreement import dice
+from pcflow.pipeline import Analysis
+from pcflow.simulation import random_case, simulate
+from Testing.reporting import Section, Target, save_figure, table
+from Testing.validation._clicks import FIRST_UNTUNED_SEED, random_click
+
+COUNTS = {"aorta": 60, "pulmonary": 60, "vein": 40, "small": 20, "aneurysm": 10}
+# Median Dice, 5th percentile of Dice, SD of the net volume's error in ml.
+GOALS = {"aorta": (0.976, 0.93, 0.95), "pulmonary": (0.97, 0.93, 1.45), "vein": (0.95, None, None)}
+
+
+def click_twice(kind, seed):
+    simulation = simulate(random_case(seed, kind))
+    truth = next(iter(simulation.truth.values())).contours
+    analysis, rng = Analysis(simulation.scan), np.random.default_rng(seed)
+    first, second = (analysis.segment(random_click(truth, rng)) for _ in range(2))
+    reference, ours, again = (pcflow.measure(analysis.corrected, c) for c in (truth, first, second))
+    per_frame = dice(first, truth, simulation.scan.image_shape)
+    worst = int(per_frame.argmin())
+    return {
+        "dice": per_frame.mean(),
+        "error_ml": ours.net_ml - reference.net_ml,
+        "area_pct": 100 * (ours.area_mm2.mean() / reference.area_mm2.mean() - 1),
+        "between_clicks_ml": ours.net_ml - again.net_ml,
+        "picture": (simulation.scan.magnitude[worst], truth.points[worst], first.points[worst]),
+        "title": f"{kind}: Dice {per_frame[worst]:.2f}\nconfidence {first.confidence[worst]:.2f}",
+    }
+
+
+def draw_worst(cases):
+    figure, axes = plt.subplots(1, len(cases), figsize=(2.4 * len(cases), 2.8))
+    for axis, case in zip(axes, cases, strict=True):
+        image, truth, ours = case["picture"]
+        (x, y), reach = truth.mean(axis=0), np.ptp(truth, axis=0).max()
+        axis.imshow(image, cmap="gray", vmin=0, vmax=2 * image[round(y), round(x)])
+        for points, colour in ((truth, "lime"), (ours, "red")):
+            axis.fill(*points.T, fill=False, color=colour, linewidth=1)
+        axis.set(xlim=(x - reach, x + reach), ylim=(y + reach, y - reach), xticks=[], yticks=[])
+        axis.set_title(case["title"], fontsize=9)
+    return save_figure(figure, "one-click-worst", "The worst frame of each kind's worst case")
+
+
+def run():
+    rows, targets, worst, between_clicks_ml = [], [], [], []
+    for kind, count in COUNTS.items():
+        cases = [click_twice(kind, FIRST_UNTUNED_SEED + index) for index in range(count)]
+        dices, errors_ml, areas_pct = (
+            np.array([case[key] for case in cases]) for key in ("dice", "error_ml", "area_pct")
+        )
+        between_clicks_ml += [case["between_clicks_ml"] for case in cases]
+        worst.append(cases[dices.argmin()])
+        median, low = np.median(dices), np.percentile(dices, 5)
+        bias_ml, sd_ml = errors_ml.mean(), errors_ml.std(ddof=1)
+        volume = f"{bias_ml:+.2f} ± {sd_ml:.2f}"
+        area = f"{areas_pct.mean():+.1f} ± {areas_pct.std(ddof=1):.1f}"
+        rows.append(
+            (kind, count, f"{median:.3f}", f"{low:.3f}", f"{dices.min():.3f}", area, volume)
+        )
+        least_median, least_low, most_sd_ml = GOALS.get(kind, (None, None, None))
+        if least_median:
+            goal = f"{kind}: median Dice at least {least_median}"
+            targets.append(Target(goal, f"{median:.3f}", median >= least_median))
+        if least_low:
+            goal = f"{kind}: 5th percentile at least {least_low}"
+            targets.append(Target(goal, f"{low:.3f}", low >= least_low))
+            goal = f"{kind}: bias within 0.5 ml, SD at most {most_sd_ml} ml"
+            targets.append(Target(goal, volume, abs(bias_ml) <= 0.5 and sd_ml <= most_sd_ml))
+    sd_ml = np.std(between_clicks_ml, ddof=1)
+    targets.append(Target("Two clicks agree to an SD of 0.3 ml", f"{sd_ml:.2f} ml", sd_ml <= 0.3))
+    header = ["Vessel", "Scans", "Median Dice", "5th percentile", "Lowest", "Area, %", "Net, ml"]
+    return Section(
+        "One click (simulated)",
+        [
+            "The default method from one click on a random frame, anywhere in the inner half of "
+            "the radius. A scan's Dice is its mean over the frames. Area and net volume are "
+            "differences (mean ± SD) from the true contour's on the same offset-corrected "
+            "velocities. Small vessels are 3 to 10 mm across and aneurysms 44 to 60 mm.",
+            table(header, rows),
+            "Where it fails: the worst frame of each kind's worst scan, with the truth in green. "
+            "The wall is lost where slow blood is no brighter than the tissue round it, and is "
+            "placed too far in on vessels only a few pixels across.",
+            draw_worst(worst),
+        ],
+        targets,
+    )
