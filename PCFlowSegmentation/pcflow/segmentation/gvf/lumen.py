@@ -9,6 +9,8 @@ from pcflow.segmentation.closeup import sample
 from pcflow.values import BoolArray, FloatArray, polygons
 
 LEVEL_COUNT = 16
+# A vessel spans at least about this share of the box that was drawn round it.
+SMALLEST_SPAN = 0.55
 CUT_DEPTH = 4.0
 # A lumen goes on for as long as it keeps this share of its brightness.
 UNBROKEN_BRIGHTNESS = 0.8
@@ -70,11 +72,16 @@ def _flood(image: FloatArray, source: int) -> FloatArray:
 
 
 def _sharpest_level(flooded: FloatArray, in_box: BoolArray, lowest: float) -> float:
-    """The brightness whose outline is sharpest and encloses most: the wall rather than a jet."""
+    """The brightness whose outline is sharpest, among those that fit the box like a vessel."""
     levels = np.linspace(lowest, flooded.max(), LEVEL_COUNT + 2)[1:-1]
     steepness = np.hypot(*np.gradient(flooded))
     regions = (flooded > levels[:, None, None]) & in_box
     square = np.ones((1, 3, 3))
     rims = ndimage.binary_dilation(regions, square) ^ ndimage.binary_erosion(regions, square)
     sharpness = (rims * steepness).sum(axis=(1, 2)) / rims.sum(axis=(1, 2)).clip(min=1)
-    return float(levels[(sharpness * regions.sum(axis=(1, 2))).argmax()])
+    # A region that lines the box has leaked into tissue; one far narrower than the box is a jet.
+    border = in_box ^ ndimage.binary_erosion(in_box)
+    clear_border = 1 - (regions & border).sum(axis=(1, 2)) / border.sum()
+    span = np.sqrt(regions.any(axis=1).sum(axis=1) * regions.any(axis=2).sum(axis=1) / in_box.sum())
+    fit = clear_border**2 * np.minimum(span / SMALLEST_SPAN, 1) ** 6
+    return float(levels[(sharpness * fit * regions.sum(axis=(1, 2)) ** 0.3).argmax()])
