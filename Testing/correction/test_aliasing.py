@@ -118,6 +118,13 @@ def test_wraps_past_twice_the_venc_are_undone_with_a_warning():
     assert 6 in warning.frames
 
 
+def test_flow_too_sudden_for_its_frames_is_not_passed_in_silence():
+    scan, contours = tube_scan([0, 0, 30, 320, 40] + [0] * 10, bluntness=100, venc_cm_s=100)
+    unwrapping = unwrap(scan, contours)
+    assert unwrapping.scan.velocity.max() < 200
+    assert [warning.code for warning in unwrapping.warnings] == [WarningCode.UNRESOLVED_ALIASING]
+
+
 @pytest.mark.parametrize("name", REAL_CINE_CLICKS)
 def test_the_real_cine_as_it_is_and_wrapped_again(real_cine, name):
     contours = segment(real_cine, Point(*REAL_CINE_CLICKS[name]))

@@ -1,6 +1,6 @@
 """Undoing velocity aliasing inside a vessel. Velocities here are in VENCs, so one wrap is 2."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ PULL_IN_CORE, PULL_AT_RIM, PULL_OF_WALL = 0.002, 0.02, 0.5
 PULL_OF_KNOWN_CENTRE = 0.2
 # Touching pixels in the core wrap together if their velocities share a band this wide.
 BAND = 1 / 3
+# A frame that is one wrap off bends the curve by 2 or more; a steep upstroke, by about 1.
+MAX_BEND_IN_TIME = 1.5
 
 WRAPPED_THROUGHOUT = QualityWarning(
     WarningCode.UNRESOLVED_ALIASING,
@@ -69,9 +71,8 @@ def unwrap(scan: Scan, contours: Contours) -> Unwrapping:
 
     unwrapped = scan.velocity.copy()
     coverage.crop(unwrapped)[:] += 2 * scan.venc_cm_s * wraps
-    warnings = (
-        _check_depth(lumen, velocity + 2 * wraps) if centre is None else (WRAPPED_THROUGHOUT,)
-    )
+    solved = replace(lumen, velocity_cm_s=coverage.crop(unwrapped))
+    warnings = _doubts(solved, scan.venc_cm_s) if centre is None else (WRAPPED_THROUGHOUT,)
     return Unwrapping(with_velocity(scan, unwrapped), int(np.count_nonzero(wraps)), warnings)
 
 
@@ -141,15 +142,21 @@ def _wraps_of_followers(lumen: Lumen, velocity: FloatArray, wraps: IntArray) -> 
     return followed
 
 
-def _check_depth(lumen: Lumen, velocity: FloatArray) -> tuple[QualityWarning, ...]:
-    """Beyond 2 VENC blood reads as still again, and pixels that it half fills cannot be told."""
-    witnesses = lumen.witnesses
-    counts = (witnesses & (np.abs(velocity) > 2)).sum(axis=(1, 2))
-    frames = np.flatnonzero(counts > 1 + 0.02 * witnesses.sum(axis=(1, 2))).tolist()
+def _doubts(solved: Lumen, venc_cm_s: float) -> tuple[QualityWarning, ...]:
+    """Frames where even the smoothest solution is too fast or too rough to be the only one."""
+    velocity, witnesses = solved.velocity_cm_s / venc_cm_s, solved.witnesses
+    counts = witnesses.sum(axis=(1, 2))
+    too_fast = witnesses & (np.abs(velocity) > 2)
+    bend = np.roll(velocity, 1, axis=0) - 2 * velocity + np.roll(velocity, -1, axis=0)
+    too_sudden = witnesses & (np.abs(bend) > MAX_BEND_IN_TIME)
+    doubtful = too_fast.sum(axis=(1, 2)) > 1 + 0.02 * counts
+    doubtful |= too_sudden.sum(axis=(1, 2)) > 2 + 0.5 * counts
+    doubtful |= solved.jumps(venc_cm_s, axes=(1, 2)) > 2 + 0.1 * counts
+    frames = tuple(np.flatnonzero(doubtful).tolist())
     if not frames:
         return ()
     message = (
-        f"Velocity is over twice the VENC in {describe_frames(frames)}, too deep to unwrap with "
-        "certainty: look at the velocity there, and repeat the scan with a higher VENC if you can."
+        f"Aliasing in {describe_frames(frames)} is too deep to undo with certainty: look at the "
+        "velocity there, and repeat the scan with a higher VENC if you can."
     )
-    return (QualityWarning(WarningCode.UNRESOLVED_ALIASING, message, frames=tuple(frames)),)
+    return (QualityWarning(WarningCode.UNRESOLVED_ALIASING, message, frames=frames),)

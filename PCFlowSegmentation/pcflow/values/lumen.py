@@ -66,11 +66,11 @@ class Lumen:
             np.moveaxis(linked, axis, 0)[-1] = False
         return linked
 
-    def jumps(self, limit_cm_s: float) -> IntArray:
+    def jumps(self, limit_cm_s: float, axes: tuple[int, ...] = (0, 1, 2)) -> IntArray:
         """How often, in each frame, a witness and its neighbour differ by more than the limit."""
         witnesses = self.witnesses
         counts = np.zeros(len(witnesses), int)
-        for axis in range(3):
+        for axis in axes:
             step_cm_s = np.abs(np.roll(self.velocity_cm_s, -1, axis) - self.velocity_cm_s)
             seen = self.linked(axis) & (witnesses | np.roll(witnesses, -1, axis))
             counts += (seen & (step_cm_s > limit_cm_s)).sum(axis=(1, 2))
