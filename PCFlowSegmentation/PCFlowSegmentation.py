@@ -9,7 +9,9 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from pcflow.scene import views, workspace
+from PCFlowSegmentationLib import dicom_plugin
 from PCFlowSegmentationLib.logic import Logic
+from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
 from PCFlowSegmentationLib.self_test import run_self_test
 
 HELP = """
@@ -32,22 +34,18 @@ class PCFlowSegmentation(ScriptedLoadableModule):
         self.parent.contributors = ["The PCFlow contributors"]
         self.parent.helpText = HELP
         self.parent.acknowledgementText = "docs/methods.md names the papers behind each method."
+        dicom_plugin.register()
         slicer.app.connect("startupCompleted()", _start)
 
 
 def _start() -> None:
     """A saved scene can be opened, and its handles dragged, before the panel ever is."""
-    from PCFlowSegmentationLib import dicom_plugin
-
-    dicom_plugin.register()
     views.register_layout()
     workspace()
 
 
 class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
-
         super().setup()
         self.logic = PCFlowSegmentationLogic()
         self.panel = SegmentationPanel(self.resourcePath("UI/PCFlowSegmentation.ui"))
@@ -76,5 +74,5 @@ class PCFlowSegmentationTest(ScriptedLoadableModuleTest):
         self.test_demo()
 
     def test_demo(self) -> None:
-        run_self_test(self, PCFlowSegmentationLogic())
+        run_self_test(PCFlowSegmentationLogic())
         self.delayDisplay("Test passed")

@@ -14,7 +14,7 @@ from pcflow.scene import Node, workspace
 from pcflow.values import PCFlowError
 
 MODULE = "PCFlowSegmentation"
-MODALITY, STUDY_UID = "0008,0060", "0020,000D"
+MODALITY = "0008,0060"
 # Slicer's own readers reach 1.05. A scan that cannot be measured is left to them, with a note.
 CONFIDENCE, CONFIDENCE_IF_BROKEN = 1.2, 0.1
 
@@ -83,7 +83,7 @@ def _entries(files: list[str]) -> list[reading.ScanEntry]:
     try:
         entries = reading.find(files)
         lonely = [entry for entry in entries if not entry.magnitude_files]
-        studies = {database.fileValue(str(e.velocity_files[0].path), STUDY_UID) for e in lonely}
+        studies = {entry.identity.study_uid for entry in lonely}
         series = [uid for study in studies for uid in database.seriesForStudy(study)]
         others = [file for uid in series for file in database.filesForSeries(uid)]
         if not others:

@@ -47,7 +47,7 @@ class Logic:
         return [flow_scan.record.node for flow_scan in workspace().scans]
 
     def flow_scan(self, node: Node) -> FlowScan:
-        """The object behind a scan's nodes, with `frame`, `playing`, `undo()`, `redo()` and more."""
+        """The object behind a scan's nodes, with `frame`, `playing`, `undo()` and `redo()`."""
         return workspace().scan_of(node)
 
     def show(self, scan: Node, *, static_tissue: bool = False) -> None:

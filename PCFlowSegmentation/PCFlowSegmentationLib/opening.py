@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import qt
-import slicer
 
 from pcflow import reading
 from pcflow.reading import FACTS, MissingFactError, ScanEntry
 from pcflow.scene import FlowScan, Node, opening
 from pcflow.values import PCFlowError, Scan
-from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, fill, typed_number
+from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, confirm, fill, typed_number
 
 SEQUENCE_FACTS = ("venc_cm_s", "cm_s_per_unit", "rr_ms")
 
@@ -85,7 +84,7 @@ class Opening:
     def _close(self) -> None:
         flow_scan = self._panel.scan
         question = f"Close {flow_scan.name}? Its contours will be lost unless you saved them."
-        if not flow_scan.result.vessels or slicer.util.confirmYesNoDisplay(question):
+        if not flow_scan.result.vessels or confirm(question):
             self._panel.workspace.close(flow_scan)
 
     def _open_folder(self) -> None:
@@ -236,14 +235,20 @@ class Opening:
 
     def _reopen(self, folder: Path, **facts: Any) -> None:
         """The images' folder is remembered, so that the studies of a batch need it only once."""
-        reopen = partial(opening.open_results, folder, progress=self._panel.show_progress, **facts)
+
+        def reopen(source: Path | None, *, search_source: bool) -> opening.Reopened:
+            progress = self._panel.show_progress
+            return opening.open_results(
+                folder, source, search_source=search_source, progress=progress, **facts
+            )
+
         try:
             reopened = reopen(self._images_folder, search_source=bool(facts))
         except opening.ImagesNotFoundError:
             if not (source := self._choose_folder("The folder with the images that were analysed")):
                 raise
             self._images_folder = Path(source)
-            reopened = reopen(source)
+            reopened = reopen(self._images_folder, search_source=True)
         self._came_from(reopened.scans[0], folder)
         if reopened.differences:
             self._panel.say(" ".join(reopened.differences), ERROR)

@@ -176,6 +176,10 @@ def busy() -> Iterator[None]:
         qt.QApplication.restoreOverrideCursor()
 
 
+def confirm(question: str) -> bool:
+    return bool(slicer.util.confirmYesNoDisplay(question, textFormat=qt.Qt.PlainText))
+
+
 def fill(combo_box: Widget, texts: Sequence[str], current: int) -> None:
     if [combo_box.itemText(index) for index in range(combo_box.count)] != list(texts):
         combo_box.clear()
@@ -190,6 +194,7 @@ def fill_table(table: Widget, header: Sequence[str], rows: Iterable[Sequence[str
     table.setHorizontalHeaderLabels(list(header))
     table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+    table.horizontalHeader().minimumSectionSize = 44
     table.verticalHeader().hide()
     for row, cells in enumerate(rows):
         for column, text in enumerate(cells):

@@ -47,7 +47,11 @@ class Placing:
         display.SetSaveWithScene(False)
         display.SetPointLabelsVisibility(False)
         display.SetPropertiesLabelVisibility(False)
-        display.SetGlyphScale(1.8)
+        display.SetGlyphScale(2.3)
+        display.SetHandlesInteractive(False)
+        display.SetFillVisibility(False)
+        if tool.node_class == markups.BOX:
+            markups.turn_to_slice(markup, flow_scan.scan)
 
         selection = slicer.app.applicationLogic().GetSelectionNode()
         selection.SetReferenceActivePlaceNodeClassName(tool.node_class)

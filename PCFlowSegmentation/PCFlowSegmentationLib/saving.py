@@ -4,11 +4,11 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import qt
-import slicer
 
 from pcflow.outputs.saving import REPORT_NAME
 from pcflow.scene import FlowScan, packages, studies
-from PCFlowSegmentationLib.panel import ERROR, Panel, busy, fill
+from pcflow.values import Identity
+from PCFlowSegmentationLib.panel import ERROR, Panel, busy, confirm, fill
 
 MASKS = {"None": None, "NRRD": "nrrd", "NIfTI": "nifti"}
 
@@ -18,6 +18,7 @@ class Saving:
         self._panel, self._ui = panel, panel.ui
         self._folders: WeakKeyDictionary[FlowScan, Path] = WeakKeyDictionary()
         self._report: tuple[FlowScan, Path] | None = None
+        self._named: list[Identity] = []  # whom a request for the name was about
         ui, on = panel.ui, panel.on
         fill(ui.masksBox, list(MASKS), 0)
         ui.reportBox.checked = packages.is_installed("jinja2")
@@ -39,7 +40,7 @@ class Saving:
             return
         folder = Path(chosen)
         lost = studies.at_stake(flow_scan, folder)
-        if lost and not slicer.util.confirmYesNoDisplay(f"That folder holds {lost}. Replace them?"):
+        if lost and not confirm(f"That folder holds {lost}. Replace them?"):
             panel.say("Nothing was saved.")
             return
 
@@ -77,6 +78,8 @@ class Saving:
         ui.installNote.visible = not packages.is_installed("jinja2")
         identities = [one.scan.identity for one in measured]
         has_name = bool(identities and identities[0].patient_name)
+        if identities[:1] != self._named:
+            self._named, ui.showNameBox.checked = identities[:1], False
         ui.showNameBox.enabled = ui.reportBox.checked and has_name
         ui.structuredBox.enabled = all(identity.velocity_images for identity in identities)
         ui.viewReportButton.enabled = self._report is not None and self._report[0] is flow_scan

@@ -8,6 +8,13 @@ from PCFlowSegmentationLib.settings import SettingsTab
 from PCFlowSegmentationLib.study import StudyTab
 from PCFlowSegmentationLib.vessels import Vessels
 
+HINTS = {
+    "correctionsTab": "The defaults suit most scans. The table shows what they change.",
+    "studyTab": "Quantities over all open scans of this study. Each appears once its vessels and "
+    "inputs are there.",
+    "saveTab": "Press Save results, and choose a folder for this study.",
+}
+
 
 class SegmentationPanel(Panel):
     def __init__(self, ui_path: str) -> None:
@@ -65,4 +72,6 @@ class SegmentationPanel(Panel):
             return hint
         if self.workspace.current is None:
             return "Open a folder with a phase-contrast scan, or press Demo to try PCFlow."
-        return self.vessels.hint()
+        tab = self.ui.tabs.currentWidget().objectName
+        is_busy = self.vessels.placing.is_active or not self.scan.result.vessels
+        return self.vessels.hint() if is_busy or tab not in HINTS else HINTS[tab]

@@ -2,7 +2,6 @@
 
 import tempfile
 from pathlib import Path
-from unittest import TestCase
 
 import slicer
 
@@ -10,7 +9,7 @@ from pcflow.scene import markups, space
 from PCFlowSegmentationLib.logic import Logic
 
 
-def run_self_test(test: TestCase, logic: Logic) -> None:
+def run_self_test(logic: Logic) -> None:
     from pcflow.simulation.demo import clicks, demo
 
     simulation = demo()
@@ -20,19 +19,19 @@ def run_self_test(test: TestCase, logic: Logic) -> None:
     aorta = logic.add_vessel(scan, "AAo", click)
     slicer.mrmlScene.RemoveNode(click)
     net_ml, true_ml = logic.measured(aorta).flow.net_ml, simulation.truth["AAo"].net_ml
-    test.assertAlmostEqual(net_ml, true_ml, delta=0.05 * true_ml)
+    assert abs(net_ml / true_ml - 1) < 0.05, f"{net_ml} ml, where the truth is {true_ml} ml"
 
     frame = logic.flow_scan(scan).frame
     wall = logic.measured(aorta).contours.points[frame]
     logic.redraw(aorta, (wall + wall.mean(axis=0)) / 2)
     corrected_ml = logic.measured(aorta).flow.net_ml
-    test.assertLess(corrected_ml, net_ml)
+    assert corrected_ml < net_ml, "a smaller contour did not lower the volume"
 
     with tempfile.TemporaryDirectory() as folder:
         bundle = str(Path(folder, "scene.mrb"))
-        test.assertTrue(slicer.mrmlScene.WriteToMRB(bundle))
-        test.assertTrue(slicer.mrmlScene.ReadFromMRB(bundle, True))
+        assert slicer.mrmlScene.WriteToMRB(bundle)
+        assert slicer.mrmlScene.ReadFromMRB(bundle, True)
     (scan,) = logic.scans()
     reopened = logic.result(scan).vessels["AAo"]
-    test.assertEqual(reopened.flow.net_ml, corrected_ml)
-    test.assertEqual(reopened.contours.edited, {frame})
+    assert reopened.flow.net_ml == corrected_ml, "reopening changed the volume"
+    assert reopened.contours.edited == {frame}, "reopening lost the correction"

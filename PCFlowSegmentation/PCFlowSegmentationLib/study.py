@@ -8,7 +8,7 @@ from typing import Any
 import qt
 
 from pcflow.outputs import columns
-from pcflow.pipeline.study import Study, StudyInputs
+from pcflow.pipeline.study import Quantity, Study, StudyInputs
 from pcflow.scene import studies
 from pcflow.values import PCFlowError, WarningCode
 from PCFlowSegmentationLib.panel import Panel, fill, fill_table, typed_number
@@ -87,10 +87,7 @@ class StudyTab:
                 study = studies.study_of(flow_scan, StudyInputs())
         ui.studyNotes.text = "\n".join(notes)
         ui.studyNotes.visible = bool(notes)
-        fill_table(ui.quantityTable, ["Quantity", "Value"], [[q.label, str(q)] for q in quantities])
-        for row, quantity in enumerate(quantities):
-            ui.quantityTable.item(row, 0).setText(f"{quantity.label}\n{quantity.formula}")
-        ui.quantityTable.resizeRowsToContents()
+        self._draw_quantities(quantities)
 
         identity = flow_scan.scan.identity
         for name, (field_name, _) in NUMBERS.items():
@@ -101,6 +98,15 @@ class StudyTab:
                 field.text = f"{value:g}" if isinstance(value, float) else ""
         self._draw_vessels(study, inputs)
         self._draw_repeats(inputs)
+
+    def _draw_quantities(self, quantities: list[Quantity]) -> None:
+        table = self._ui.quantityTable
+        rows = [[quantity.label, str(quantity), quantity.formula] for quantity in quantities]
+        fill_table(table, ["Quantity", "Value", "From"], rows)
+        table.horizontalHeader().setSectionResizeMode(2, qt.QHeaderView.Stretch)
+        table.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+        for row in range(len(rows)):
+            table.item(row, 2).setTextAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
 
     def _draw_vessels(self, study: Study | None, inputs: StudyInputs) -> None:
         ui, vessels = self._ui, study.vessels if study else {}

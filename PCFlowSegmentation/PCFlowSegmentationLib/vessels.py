@@ -47,8 +47,8 @@ class Vessels:
         on(ui.toolBox, "activated(int)", self._start_placing)
         on(ui.findButton, "clicked()", self._find)
         on(ui.vesselTable, "cellClicked(int,int)", self._select)
-        on(ui.nameBox, "activated(int)", self._rename)
-        on(ui.nameBox.lineEdit(), "returnPressed()", self._rename)
+        ui.nameBox.connect("activated(int)", lambda _index: self._rename())
+        ui.nameBox.lineEdit().connect("returnPressed()", self._rename)
         on(ui.flipButton, "clicked()", lambda: panel.scan.flip(self._name))
         on(ui.deleteButton, "clicked()", lambda: panel.scan.delete(self._name))
         on(ui.paintButton, "clicked()", self._paint)
@@ -99,8 +99,14 @@ class Vessels:
         self._selected = list(self._panel.scan.result.vessels)[row]
 
     def _rename(self) -> None:
-        if (name := self._ui.nameBox.currentText) != self._selected:
+        """Enter may send both signals, and the second must not wipe the first one's message."""
+        name = self._ui.nameBox.currentText
+
+        def rename() -> None:
             self._selected = self._panel.scan.rename(self._name, name)
+
+        if name != self._selected:
+            self._panel.attempt(rename)
 
     def _paint(self) -> None:
         flow_scan = self._panel.scan

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 import slicer
 import slicer.util
-from vtkmodules.vtkCommonCore import vtkCollection
+from vtkmodules.util.misc import calldata_type
+from vtkmodules.vtkCommonCore import VTK_OBJECT, vtkCollection
 
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
@@ -57,7 +58,17 @@ def start():
         logic.SetMRMLScene(scene)
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_hierarchy_item)
     return application
+
+
+@calldata_type(VTK_OBJECT)
+def _remove_hierarchy_item(scene, _event, node):
+    """On the desktop, the Qt side of the subject hierarchy does this."""
+    if not scene.IsClosing() and not node.IsA("vtkMRMLSubjectHierarchyNode"):
+        hierarchy = scene.GetSubjectHierarchyNode()
+        if item := hierarchy.GetItemByDataNode(node):
+            hierarchy.RemoveItem(item, False, False)
 
 
 def save_scene(path):

@@ -87,7 +87,7 @@ class Dialogs:
     def choose_path(self, _parent, title, _folder="", _patterns=""):
         return str(self.ask(title))
 
-    def confirm(self, text, windowTitle=None):
+    def confirm(self, text, **_message_box_properties):
         return self.ask(text)
 
     def pip_ensure(

@@ -22,8 +22,8 @@ CLASSES = {
     QtWidgets: """QWidget QAbstractButton QAbstractItemView QAbstractSlider QAbstractSpinBox
         QApplication QCheckBox QComboBox QDoubleSpinBox QFormLayout QFrame QGridLayout QGroupBox
         QHBoxLayout QHeaderView QLabel QLineEdit QListWidget QListWidgetItem QMenu QProgressBar
-        QPushButton QRadioButton QSizePolicy QSlider QSpinBox QTableView QTableWidget QTableWidgetItem
-        QTabWidget QToolButton QVBoxLayout""",
+        QPushButton QRadioButton QSizePolicy QSlider QSpinBox QTableView QTableWidget
+        QTableWidgetItem QTabWidget QToolButton QVBoxLayout""",
 }
 _read, _write = QtCore.QObject.property, QtCore.QObject.setProperty
 _look_up = QtCore.QObject.__getattribute__

@@ -107,6 +107,10 @@ class SliceView(RenderedView):
         x, y = np.linalg.solve(matrix, [*ras, 1])[:2]
         return np.array([x, self.render_window.GetSize()[1] - 1 - y])
 
+    def ras_at(self, position):
+        x, y = position[0], self.render_window.GetSize()[1] - 1 - position[1]
+        return self.node.GetXYToRAS().MultiplyPoint([x, y, 0, 1])[:3]
+
     def resizeEvent(self, event):
         super().resizeEvent(event)
         self.interactor.SetSize(*self.render_window.GetSize())

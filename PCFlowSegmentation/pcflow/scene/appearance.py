@@ -83,7 +83,7 @@ def style_velocity(volume: Node, appearance: Appearance) -> None:
     table = colour_table("velocity", np.column_stack([*colours, np.ones_like(shares)]))
     _window(volume, -appearance.fastest_cm_s, appearance.fastest_cm_s)
     volume.GetDisplayNode().SetAndObserveColorNodeID(table.GetID())
-    legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(volume)
+    legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetTitleText("cm/s")
     legend.SetLabelFormat("%.0f")
     legend.SetSize(0.09, 0.45)

@@ -9,7 +9,7 @@ import slicer
 from pcflow.pipeline import Result
 from pcflow.scene import appearance, charts, images
 from pcflow.scene.appearance import Appearance
-from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.nodes import Node, Observations, Record, remove_node
 from pcflow.scene.state import ORIGINAL_VELOCITY, State
 from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import VesselNodes, colour_of
@@ -81,7 +81,10 @@ class Display:
             volume = record.add(f"{role}Volume", "vtkMRMLScalarVolumeNode", f"{record.name} {what}")
             style(volume, self.appearance)
         if browser.GetSequenceNode(volume) is not sequence:
+            stand_in = browser.GetProxyNode(sequence)  # Slicer makes one if ours is deleted
             browser.AddProxyNode(volume, sequence, False)
+            if stand_in:
+                remove_node(stand_in)
             browser.SetOverwriteProxyName(sequence, False)
         return volume
 
@@ -108,11 +111,12 @@ class Display:
     def update(self, state: State, result: Result) -> None:
         """Make the nodes show `state` and its `result`."""
         self._result = None  # no frame is drawn until all is in step
+        is_new = self._record.get("Browser") is None
         self.magnitude_volume()
         self.velocity_volume(state.settings.velocity_label)
         browser = self.browser
-        if browser.GetSelectedItemNumber() < 0:
-            browser.SetSelectedItemNumber(0)
+        if is_new:
+            browser.SetSelectedItemNumber(self._position[0] if self._position else 0)
 
         wanted = {vessel.key: vessel for vessel in state.vessels}
         for key, nodes in list(self.vessels.items()):

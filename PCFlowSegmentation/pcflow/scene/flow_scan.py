@@ -59,6 +59,7 @@ class FlowScan:
         self.display = Display(record, scan, owner.frame_changed, self._on_drag)
         self.neighbours_follow = True
         self.last_dragged: str | None = None
+        self._is_open = True
         self._past: list[State] = []
         self._future: list[State] = []
         self._analysis: Analysis | None = None
@@ -99,6 +100,7 @@ class FlowScan:
         self._browser().SetPlaybackActive(playing)
 
     def _browser(self) -> Node:
+        self.check_open()
         if self.record.get("Browser") is None:
             self.refresh()
         return self.display.browser
@@ -137,7 +139,7 @@ class FlowScan:
     def open_contours(
         self, saved: str | PathLike[str] | SavedContours, settings: Settings | None = None
     ) -> list[str]:
-        """Add the vessels of a contours.json made on this scan, just as saved. Returns their names."""
+        """Add the vessels of a contours.json made on this scan. Returns their names."""
         if not isinstance(saved, SavedContours):
             saved = load_contours(saved, self.scan)
         state = edits.add_saved(self._current(), saved)
@@ -190,6 +192,7 @@ class FlowScan:
         The largest island counts, with its holes filled; a frame wiped clean keeps its contour.
         Every other change does this first, so that no painting is lost.
         """
+        self.check_open()
         state, touched, painted = self._state, [], []
         for nodes in self.display.vessels.values():
             if (outlines := nodes.painted_outlines()) is None:
@@ -236,6 +239,7 @@ class FlowScan:
         It is measured only once `configure(velocity_label=name)` chooses it. `details` is any
         JSON value to be saved with it.
         """
+        self.check_open()
         with self._owner.changing():
             self.velocities.store(name, velocity, vectors, details)
             if name == self.settings.velocity_label:
@@ -267,6 +271,7 @@ class FlowScan:
 
     def refresh(self) -> None:
         """Make again any derived node that a user has deleted."""
+        self.check_open()
         self._enter(self._state)
 
     def follow_deletions(self) -> None:
@@ -284,10 +289,18 @@ class FlowScan:
         return replace(state, settings=replace(state.settings, velocity_label=ORIGINAL_VELOCITY))
 
     def _current(self) -> State:
-        if self.record.node.GetScene() is None:
-            raise PCFlowError(f"{self.name} is no longer in the scene. Open it again.")
         self.take_painting()
         return self._state
+
+    def check_open(self) -> None:
+        """Node IDs are used again once a scene is closed, so an old scan must touch none."""
+        if not self._is_open:
+            raise PCFlowError(f"{self.name} is no longer in the scene. Open it again.")
+
+    def release(self) -> None:
+        """For the workspace, when the scan leaves the scene."""
+        self._is_open = False
+        self.display.release()
 
     def _commit(self, state: State) -> None:
         if (before := self._state) is not state:

@@ -88,7 +88,7 @@ def stamp(frames: list[Node]) -> list[int]:
 def painted_outlines(frames: list[Node], scan: Scan, contours: Contours) -> dict[int, FloatArray]:
     """By frame, the outline of each segment that no longer shows its contour and is not empty."""
     masks, corner = _rasterise(scan, contours.points)
-    outlines = {}
+    outlines: dict[int, FloatArray] = {}
     for frame, (node, mask) in enumerate(zip(frames, masks, strict=True)):
         voxels = _segment_voxels(node, scan)
         if len(voxels) and not np.array_equal(voxels, np.argwhere(mask)[:, ::-1] + corner):

@@ -13,7 +13,7 @@ from pcflow.values import Box, FloatArray, Outline, PCFlowError, Point, Scan, Se
 
 POINT, BOX, OUTLINE = (f"vtkMRMLMarkups{kind}Node" for kind in ("Fiducial", "ROI", "ClosedCurve"))
 HANDLE_COUNT_RANGE = (6, 24)
-NEGLIGIBLE_RIPPLE_PIXELS = 0.12
+NEGLIGIBLE_RIPPLE_PIXELS = 0.2
 
 
 def is_complete(markup: Node) -> bool:
@@ -29,21 +29,37 @@ def seed_from(markup: Node, scan: Scan, frame: int) -> Seed:
         raise PCFlowError(
             f"{markup.GetName()} marks no vessel. Give a point, a box (ROI) or a closed curve."
         )
-    placed = control_points(markup)
-    if abs(space.distance_from_slice_mm(scan, placed[-1])) > scan.placement.thickness_mm:
+    placed = _cut_through_box(markup, scan) if markup.IsA(BOX) else control_points(markup)
+    distances_mm = np.abs(space.distance_from_slice_mm(scan, placed[-1:]))
+    if not np.any(distances_mm <= scan.placement.thickness_mm):
         raise PCFlowError(
             "The mark is not on this scan's slice. Place it in the magnitude or velocity view."
         )
-    if markup.IsA(POINT):
-        x, y = space.to_pixels(scan, placed[-1])
-        return Point(x, y, frame)
     if markup.IsA(OUTLINE):
         return Outline(space.to_pixels(scan, curve_points(markup)), frame)
-    to_ras = slicer.util.arrayFromVTKMatrix(markup.GetObjectToWorldMatrix())
-    corners = np.array(list(product(*((-side / 2, side / 2) for side in markup.GetSize()), [1])))
-    pixels = space.to_pixels(scan, (corners @ to_ras.T)[:, :3])
+    pixels = space.to_pixels(scan, placed)
+    if markup.IsA(POINT):
+        return Point(pixels[-1, 0], pixels[-1, 1], frame)
     (x0, y0), (x1, y1) = pixels.min(axis=0), pixels.max(axis=0)
     return Box(x0, y0, x1, y1, frame)
+
+
+def _cut_through_box(box: Node, scan: Scan) -> FloatArray:
+    """(point, 3), RAS: where the edges of an ROI, however it is turned, pass through the slice."""
+    to_ras = slicer.util.arrayFromVTKMatrix(box.GetObjectToWorldMatrix())
+    sides = np.array(list(product((-0.5, 0.5), repeat=3)))
+    corners = (sides * np.maximum(box.GetSize(), 1e-3)) @ to_ras[:3, :3].T + to_ras[:3, 3]
+    heights = space.distance_from_slice_mm(scan, corners)
+    is_edge = np.abs(sides[:, None] - sides).sum(axis=-1) == 1
+    below, above = np.nonzero(is_edge & (heights[:, None] <= 0) & (heights > 0))
+    along = heights[below] / (heights[below] - heights[above])
+    cuts: FloatArray = corners[below] + along[:, None] * (corners[above] - corners[below])
+    return cuts
+
+
+def turn_to_slice(box: Node, scan: Scan) -> None:
+    """Give an ROI the scan's axes. Slicer would draw it along the patient's, skewed on screen."""
+    box.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(space.slice_axes(scan)))
 
 
 def control_points(markup: Node) -> FloatArray:

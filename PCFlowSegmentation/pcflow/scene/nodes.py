@@ -54,9 +54,9 @@ class Record:
         self.node.SetParameter(name, json.dumps(value))
 
     def get(self, role: str) -> Node | None:
-        node = self.node.GetNodeReference(role)
-        # While a node's removal is being announced, references to it still stand.
-        return node if node and node.GetScene() else None
+        # Through the scene: references outlast a node while its removal is being announced, and
+        # a record that was itself removed can no longer follow them.
+        return slicer.mrmlScene.GetNodeByID(self.node.GetNodeReferenceID(role) or "")
 
     def add(self, role: str, node_class: str, name: str) -> Node:
         """A new node in `role`, filed in the scan's folder of the Data module."""

@@ -18,9 +18,18 @@ def pixels_to_ras_matrix(scan: Scan) -> FloatArray:
     return matrix
 
 
+def slice_axes(scan: Scan) -> FloatArray:
+    """A 4 x 4 rotation whose columns are the unit x, y and normal of the scan, in RAS."""
+    axes = np.eye(4)
+    directions = pixels_to_ras_matrix(scan)[:3, :3]
+    axes[:3, :3] = directions / np.linalg.norm(directions, axis=0)
+    return axes
+
+
 def to_ras(scan: Scan, points: ArrayLike) -> FloatArray:
     """(..., 2) pixel points as (..., 3) RAS."""
-    return scan.to_patient(points) * LPS_TO_RAS
+    ras: FloatArray = scan.to_patient(points) * LPS_TO_RAS
+    return ras
 
 
 def to_pixels(scan: Scan, ras: ArrayLike) -> FloatArray:

@@ -36,7 +36,8 @@ def inputs_of(flow_scan: FlowScan) -> StudyInputs:
 def inputs_from(values: dict[str, Any]) -> StudyInputs:
     """From JSON that holds the fields of `StudyInputs`, among others."""
     known = {name: values[name] for name in asdict(StudyInputs())}
-    return StudyInputs(**known | {"path_ends": tuple(known["path_ends"])})
+    known["path_ends"] = tuple(known["path_ends"])
+    return StudyInputs(**known)
 
 
 def set_inputs(flow_scan: FlowScan, inputs: StudyInputs) -> None:

@@ -37,7 +37,7 @@ class VesselNodes:
         self._record, self._scan, self.vessel = record, scan, vessel
         self._roles = [f"{kind}{vessel.key}" for kind in ("Segments", "Segmentation", "Handles")]
         self._stamp: list[int] = []  # unknown for adopted nodes, which may have been painted on
-        self._placed = np.empty((0, 3))
+        self._placed: FloatArray = np.empty((0, 3))
         self._is_placing = False
         is_new = not self.is_whole
         if is_new:
@@ -74,7 +74,7 @@ class VesselNodes:
         segmentation = record.add(self._roles[1], "vtkMRMLSegmentationNode", name)
         segmentation.CreateDefaultDisplayNodes()
         display = segmentation.GetDisplayNode()
-        display.SetOpacity2DFill(0.12)
+        display.SetOpacity2DFill(0.08)
         display.SetSliceIntersectionThickness(1)
         self.attach(browser, sequence, segmentation)
 
@@ -84,7 +84,7 @@ class VesselNodes:
         display.SetVisibility3D(False)
         display.SetSelectedColor(*colour_of(self.vessel))
         display.SetActiveColor(1, 1, 1)
-        display.SetGlyphScale(1.8)
+        display.SetGlyphScale(2.3)
         display.SetLineThickness(0.25)
         display.SetTextScale(3.0)
         display.SetFillVisibility(False)

@@ -90,6 +90,10 @@ def show_volume(
         node.SetForegroundVolumeID(None)
         node.SetLabelVolumeID(overlay and overlay.GetID())
         node.SetLabelOpacity(overlay_opacity)
+        # Colour legends follow the layers only while this flag is up.
+        node.SetInteractionFlags(node.BackgroundVolumeFlag)
+        node.Modified()
+        node.SetInteractionFlags(0)
 
 
 def show_results(chart: Node | None, table: Node | None) -> None:
@@ -102,9 +106,7 @@ def show_results(chart: Node | None, table: Node | None) -> None:
 def _frame_view(view: Node, flow_scan: FlowScan) -> None:
     """Show the image as the scanner does: columns to the right and rows downwards."""
     scan, appearance = flow_scan.scan, flow_scan.display.appearance
-    axes = space.pixels_to_ras_matrix(scan)[:3, :3]
-    to_ras = np.eye(4)
-    to_ras[:3, :3] = axes / np.linalg.norm(axes, axis=0) * (1, -1, 1)
+    to_ras = space.slice_axes(scan) * (1, -1, 1, 1)
     to_ras[:3, 3] = space.to_ras(scan, appearance.centre)
     view_pixels = np.array(view.GetDimensions()[:2])
     width_mm, height_mm = view_pixels * np.max(appearance.size_mm / view_pixels)

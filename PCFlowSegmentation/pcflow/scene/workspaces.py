@@ -89,6 +89,7 @@ class Workspace:
 
     def show(self, flow_scan: FlowScan) -> None:
         """Arrange the views round this scan."""
+        flow_scan.check_open()
         with self.changing():
             self.current = flow_scan
             for other in self.scans:
@@ -102,6 +103,7 @@ class Workspace:
 
     def close(self, flow_scan: FlowScan) -> None:
         """Take a scan and all its nodes out of the scene."""
+        flow_scan.check_open()
         with self.changing():
             self._remove(flow_scan.record, with_folder=True)
         self._synchronise()
@@ -147,7 +149,7 @@ class Workspace:
         self.problems.pop(node, None)
         if watched := self._watched.pop(node, None):
             watched.observations.clear()
-            watched.flow_scan.display.release()
+            watched.flow_scan.release()
             if watched.flow_scan is self.current:
                 self.current = None
 
