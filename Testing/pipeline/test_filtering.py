@@ -8,6 +8,7 @@ import pcflow
 from pcflow.measurement.shear import nmse
 from pcflow.pipeline import Analysis, Settings
 from pcflow.pipeline.filtering import FilterSettings, filter_field, filter_vessel, in_patient_axes
+from pcflow.simulation import simulate, tube_case
 from Testing.filtering.swirl import AXES, SPACING_MM, swirl
 
 RAW = Settings(correct_offset=False, unwrap=False)
@@ -51,6 +52,21 @@ def test_dilation_filters_more_but_leaves_the_wall_where_it_was():
     tight, wide = (filter_vessel(scan, contours, FilterSettings(dilate_pixels=n)) for n in (0, 2))
     assert wide.mask.sum() > tight.mask.sum()
     assert wide.before.wall.mean_rate_per_s == tight.before.wall.mean_rate_per_s
+
+
+def test_a_zero_filled_scan_is_filtered_at_its_acquired_resolution():
+    case = replace(tube_case(70), spacing_mm=(1, 1), interpolation=2, frame_count=4, snr=15)
+    noisy, twin = simulate(case), simulate(replace(case, snr=np.inf))
+    reports = []
+    result = filter_vessel(
+        Analysis(noisy.scan, RAW),
+        noisy.truth["Tube"].contours,
+        progress=lambda *r: reports.append(r),
+    )
+    truth = twin.scan.velocity[..., None]
+    before, after = (nmse(s.vectors, truth, result.mask) for s in (result.before, result.after))
+    assert after < before / 2
+    assert reports == [(1, 4), (2, 4), (3, 4), (4, 4)]
 
 
 def test_a_bare_field_agrees_with_the_scan():

@@ -6,6 +6,7 @@ import numpy as np
 
 import pcflow
 from pcflow.measurement.shear import nmse
+from pcflow.pipeline import Analysis, Settings
 from pcflow.pipeline.filtering import filter_vessel
 from pcflow.simulation import random_case, simulate
 from Testing import shared_data
@@ -60,6 +61,8 @@ def paper_experiment(sets):
                 for method, score in scores.items()
             ],
         ),
+        "With one component, FAVMF's margin in the core is smaller: direction says little, and in "
+        "a core only a few pixels wide it cannot tell clean pixels from the noise round them.",
         "The same noise, added without scaling the signal:",
         table(
             ["Fields", "Filter", *(f"p = {level}" for level in LEVELS[1:])],
@@ -70,9 +73,18 @@ def paper_experiment(sets):
             ],
         ),
     ]
+    through_plane = {name: scores for name, scores in scaled.items() if "through-plane" in name}
+    of_vectors = {name: scores for name, scores in scaled.items() if name not in through_plane}
     ratios = [
         ("FAVMF no worse than VMF at every level", worst(scaled, "favmf", "vmf"), 1),
-        ("FAVMF under a third of VMF in the core", worst(scaled, "favmf", "vmf", region=1), 1 / 3),
+        *(
+            (
+                f"FAVMF under a third of VMF in the core, {kind}",
+                worst(part, "favmf", "vmf", region=1),
+                1 / 3,
+            )
+            for kind, part in (("three components", of_vectors), ("through-plane", through_plane))
+        ),
         ("Adaptive better than FAVMF at every level", worst(scaled, "adaptive", "favmf"), 1),
         ("Adaptive better than Gaussian at every level", worst(scaled, "adaptive", "gaussian"), 1),
         (
@@ -142,19 +154,15 @@ def survival(fields):
 
 
 def whole_scans():
-    rows = []
+    rows, uncorrected = [], Settings(correct_offset=False, unwrap=False)
     for seed, kind in enumerate(("aorta", "pulmonary", "vein", "small"), start=FIRST_SEED):
         case = replace(random_case(seed, kind), snr=15, frame_count=15)
         noisy, twin = simulate(case), simulate(replace(case, snr=np.inf))
         contours = noisy.truth[case.vessels[0].name].contours
-        lumen = contours.coverage(noisy.scan).full() > 0
-        before, truth = noisy.scan.velocity[..., None], twin.scan.velocity[..., None]
-        after = pcflow.filter_velocity(before, magnitude=noisy.scan.magnitude, mask=lumen)
-        nets = [
-            pcflow.measure(replace(noisy.scan, velocity=v[..., 0]), contours).net_ml
-            for v in (before, after)
-        ]
-        scores = [nmse(vectors, truth, lumen) for vectors in (before, after)]
+        result = filter_vessel(Analysis(noisy.scan, uncorrected), contours)
+        nets = result.vessel.flow.net_ml, result.flow.net_ml
+        truth = twin.scan.velocity[..., None]
+        scores = [nmse(s.vectors, truth, result.mask) for s in (result.before, result.after)]
         rows.append([f"Simulated {kind}", "{:.3f}, {:.3f}".format(*scores), *nets])
     scan = shared_data.real_cine()
     for name, click in shared_data.REAL_CINE_CLICKS.items():

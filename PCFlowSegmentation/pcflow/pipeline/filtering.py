@@ -169,7 +169,7 @@ def filter_vessel(
     scan = vessel.corrected
     vectors = np.stack([*_corrected_in_plane(analysis, contours), scan.velocity], axis=-1)
     shares = contours.coverage(scan).full()
-    filtered = _filter(vectors, scan.magnitude, shares > 0, 2, settings, progress)
+    filtered = _filter_acquired_pixels(scan, vectors, shares > 0, settings, progress)
     walls = contour_walls(scan, contours)
     before, after = (
         _state(v, shares >= 0.5, walls, scan.spacing_mm, settings, scan.frame_durations_ms)
@@ -257,6 +257,35 @@ def _corrected_in_plane(analysis: Analysis, contours: Contours) -> list[FloatArr
             scan = Analysis(scan, replace(settings, phantom=phantom)).corrected
             velocities.append((unwrap(scan, contours).scan if settings.unwrap else scan).velocity)
     return velocities
+
+
+def _filter_acquired_pixels(
+    scan: Scan,
+    vectors: FloatArray,
+    lumen: BoolArray,
+    settings: FilterSettings,
+    progress: Callable[[int, int], None] | None,
+) -> Filtered:
+    """Filter a zero-filled scan as interleaved images of the acquired pixel size.
+
+    Interpolated neighbours share their noise, which every filter would then take for flow.
+    """
+    mask = mask_frames(lumen, lumen.shape, scan.image_shape, settings.dilate_pixels)
+    ratios = np.divide(scan.resolution_mm or scan.spacing_mm, scan.spacing_mm)
+    down, across = (max(1, round(ratio)) for ratio in ratios)
+    grids = [np.s_[:, row::down, column::across] for row, column in np.ndindex(down, across)]
+    grids = [grid for grid in grids if mask[grid].any()]
+    whole = Filtered(vectors.copy(), np.zeros(mask.shape, np.float32), mask)
+    undilated = replace(settings, dilate_pixels=0)
+    for index, grid in enumerate(grids):
+
+        def report(done: int, total: int, index: int = index) -> None:
+            if progress is not None:
+                progress((index * total + done) // len(grids), total)
+
+        part = _filter(vectors[grid], scan.magnitude[grid], mask[grid], 2, undilated, report)
+        whole.vectors[grid], whole.membership[grid] = part.vectors, part.membership
+    return whole
 
 
 def _filter(
