@@ -9,8 +9,9 @@ from pcflow.measurement.agreement import dice
 from pcflow.simulation import random_case, simulate
 from pcflow.values import WarningCode
 from Testing.reporting import Section, Target
-from Testing.validation._clicks import FIRST_UNTUNED_SEED, degraded_case, random_click
+from Testing.validation._clicks import degraded_case, random_click
 
+FIRST_SEED = 20_000  # seeds from 10,000 had a say in the threshold
 BAD_COUNT = 50
 CLEAN_COUNT = 90
 
@@ -30,13 +31,13 @@ def dice_and_warning(case):
 
 def run():
     degraded = []
-    for seed in count(FIRST_UNTUNED_SEED):
+    for seed in count(FIRST_SEED):
         degraded.append(dice_and_warning(degraded_case(seed)))
         if sum(outcome[0] < 0.85 for outcome in degraded if outcome) == BAD_COUNT:
             break
     kinds = ("aorta", "pulmonary", "vein")
     clean = [
-        dice_and_warning(random_case(FIRST_UNTUNED_SEED + index, kinds[index % 3]))
+        dice_and_warning(random_case(FIRST_SEED + index, kinds[index % 3]))
         for index in range(CLEAN_COUNT)
     ]
     dices, warned = np.array([outcome for outcome in degraded + clean if outcome]).T

@@ -38,11 +38,13 @@ def _is_only_noise(scan: Scan, column: int, row: int) -> bool:
     """Phase tells better than magnitude, whose floor in air depends on the number of coils."""
     around = np.s_[:, max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
     phase = scan.velocity[around] * (np.pi / scan.venc_cm_s)
-    # Two frames apart, because scanners interpolate between neighbouring ones.
-    coherence = np.cos(phase - np.roll(phase, 2, axis=0)).mean(axis=(1, 2))
-    return bool(
-        np.quantile(coherence, 0.6) < MIN_PHASE_COHERENCE or not scan.magnitude[around].any()
+    # Two frames and two pixels apart, because scanners interpolate between neighbouring ones.
+    # Blood is coherent in time where it is slow, and in space where it changes fast.
+    coherence = max(
+        np.quantile(np.cos(phase - np.roll(phase, 2, axis=0)).mean(axis=(1, 2)), 0.6),
+        np.quantile(np.cos(phase[:, 0] - phase[:, -1, ::-1]).mean(axis=1), 0.3),
     )
+    return bool(coherence < MIN_PHASE_COHERENCE or not scan.magnitude[around].any())
 
 
 def initial_outline(scan: Scan, seed: Seed) -> Outline:

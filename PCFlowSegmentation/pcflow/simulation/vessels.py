@@ -101,7 +101,7 @@ class VesselModel:
         return from_polar(self.centres_mm(phases), self.radii_mm(phases, angles))
 
     def beside(self, others: Sequence[Self], angle: float, gap_mm: float) -> Self:
-        """This vessel brought in from afar, along `angle`, to `gap_mm` from the nearest other."""
+        """This vessel brought in along `angle`, to about `gap_mm` from the nearest other."""
         phases = np.arange(12) / 12
         heading = np.array([np.cos(angle), np.sin(angle)])
         fixed = np.concatenate([other.walls_mm(phases, 64) for other in others], axis=1)

@@ -7,7 +7,7 @@ from pcflow.segmentation.cycle.refinement import Wall
 from pcflow.values import FloatArray
 
 # On degraded simulated scans, this much doubt divides a Dice over 0.95 from one under 0.85.
-DOUBT_AT_HALF_CONFIDENCE = 1.45
+DOUBT_AT_HALF_CONFIDENCE = 1.6
 # Phases that background offset and noise alone reach, in radians: 5 and 0.7 cm/s at VENC 150.
 STILL_PHASE, STILL_PHASE_SWING = 0.1, 0.015
 
@@ -48,5 +48,5 @@ def is_still(samples: FloatArray) -> bool:
 
 def confidence(wall: Wall) -> FloatArray:
     """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
-    total = doubt(wall) + 0.6 * is_still(wall.inside)
+    total = doubt(wall) + 0.8 * is_still(wall.inside)
     return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - total)))

@@ -75,11 +75,15 @@ class Profiles:
         flow, inside = self.flow.mean(axis=-1), _between(-2.5, -1)
         top, bottom = magnitude[inside].max(axis=0), magnitude[_between(0.5, 2)].min(axis=0)
         level = (magnitude - bottom) / np.maximum(top - bottom, 0.1 * top)
+        # Partial volume slows the edge of even a flat profile, but leaves its shoulder square.
+        speed_inside = flow[inside].max(axis=0) / top
+        speed_lost = speed_inside - (flow / magnitude)[_at(0.5)]
+        flow_shoulder = speed_inside - flow[_at(-1)] / top
         signs = {
             "shoulder": np.minimum(1 - level[_at(-1)], 0.5),
             "rebound": level[_at(1.5)],
             "floor": bottom / top,
-            "slowing": flow[inside].max(axis=0) / top - (flow / magnitude)[_at(0.5)],
+            "slowing": np.minimum(speed_lost, 12 * flow_shoulder),
         }
         rim = sum(RIM_PER_SIGN[name] * np.clip(sign, 0, 1) for name, sign in signs.items())
         return np.asarray(np.maximum(rim - RIM_OF_SHARP_EDGE, 0))

@@ -19,6 +19,7 @@ WINDOWS = (1.6, 1.3, 1.0, 0.9, 0.9)
 # reconstruction, as a share of its radius.
 EDGE_SCATTER = 0.35
 SHAPE_SCATTER = 0.06
+RIM_PER_TIGHTNESS = 0.7
 RINGS = np.array([0.3, 0.55, 0.75])
 
 
@@ -80,7 +81,9 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
         centres_mm, radii_mm = fit(centres_mm, edges_mm, weights)
 
     misfit_mm = edges_mm - radii_mm - (centres_mm - sampled_from_mm) @ directions.T
-    rim_mm = unit_mm * profiles.hidden_rim()[:, None]
+    # Blur pulls a tightly curved edge inwards too, once the vessel is under 8 pixels across.
+    tightness = np.clip(pixel_mm / radii_mm.mean() - 0.25, 0, 0.3)
+    rim_mm = unit_mm * (profiles.hidden_rim()[:, None] + RIM_PER_TIGHTNESS * tightness)
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
     inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))
     return Wall(centres_mm, radii_mm, profiles, clarity, misfit_mm, pixel_mm, inside)
