@@ -197,7 +197,8 @@ def run():
         "pixels of the wall. Filters get the mask but no magnitude. NMSE is equation 17, averaged "
         f"over {len(sets['CFD'])} slices of a CFD field, or over {len(seeds)} analytic lumens 20 "
         "to 56 pixels wide that hold vortices with or without a jet. The core is the lumen without "
-        "noise. Tuning used other seeds, and other slices of the same CFD field."
+        "noise. Tuning used other seeds, and other slices of the same CFD field, but these "
+        "figures were checked between rounds of it."
     )
     paper_parts, paper_targets = paper_experiment(sets)
     volume_parts, volume_targets = simulated_volume(folder)

@@ -27,8 +27,9 @@ def noise_level(field: Field) -> FloatArray:
     level = _closed(own, field)
     level /= _WHITE_NOISE_READING[field.spatial_dims, len(field.vectors)]
     # Velocity noise is inverse to the signal, so their product is what neighbours have in common.
+    # The signal is tempered, since a dim pixel that is truly noisy shows that by its roughness.
     # Weighting by the level keeps a clean core from diluting the estimate beside it.
-    signal = 0.05 + field.relative_magnitude
+    signal = 0.5 + field.relative_magnitude
     common = level * signal
     pooled = local_mean(common, np.sqrt(common), 2.5) / signal
     level = np.clip(pooled, level / _POOLING_LIMIT, level * _POOLING_LIMIT)
