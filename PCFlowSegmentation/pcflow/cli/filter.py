@@ -7,7 +7,7 @@ from pcflow import filtering, segmentation
 from pcflow.cli import analysis_options, printing, scan_options
 from pcflow.outputs.filter_files import save_filtering
 from pcflow.outputs.instructions import analyze_as_told
-from pcflow.pipeline import Analysis
+from pcflow.pipeline import Analysis, Result
 from pcflow.pipeline.filtering import FilterSettings, VesselFiltering, filter_vessel
 from pcflow.reading import find_some, select
 
@@ -37,22 +37,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--segmenter", "method", segmentation.DEFAULT_METHOD, "M", segmenters)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    filter_settings = FilterSettings(
+def filter_settings_from(arguments: argparse.Namespace) -> FilterSettings:
+    return FilterSettings(
         method=arguments.filter,
         window=arguments.window,
         norm=arguments.norm,
         dilate_pixels=arguments.dilate,
         viscosity_mpa_s=arguments.viscosity,
     )
+
+
+def analyzed(arguments: argparse.Namespace) -> Result:
+    """The one scan that the arguments name, with its vessels outlined and measured unfiltered."""
     instructions = analysis_options.instructions_from(arguments)
     settings = analysis_options.settings_from(arguments)
     with scan_options.progress("Reading") as progress:
         entry = select(find_some(arguments.path, progress=progress), arguments.series)
     facts = scan_options.scan_facts(arguments)
     (found,) = analyze_as_told([entry], instructions, settings=settings, facts=facts).results
+    return found
 
-    analysis = Analysis(found.scan, settings)
+
+def run(arguments: argparse.Namespace) -> int:
+    filter_settings = filter_settings_from(arguments)
+    found = analyzed(arguments)
+    analysis = Analysis(found.scan, found.settings)
     results = []
     for name, vessel in found.vessels.items():
         with scan_options.progress("Filtering", unit="frame") as progress:
