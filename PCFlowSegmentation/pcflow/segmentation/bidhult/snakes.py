@@ -23,7 +23,7 @@ from pcflow.values import Contours, FloatArray, PCFlowError, polygons
 
 @dataclass(frozen=True)
 class Settings:
-    """What the paper tunes. `python -m Testing.validation snake_tuning` chose the values below.
+    """What the paper tunes. `python -m Testing.validation snake_tuning` compares the choices.
 
     Attributes
     ----------
