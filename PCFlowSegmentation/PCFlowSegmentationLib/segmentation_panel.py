@@ -35,7 +35,8 @@ class SegmentationPanel(Panel):
         if self.workspace.current is None:
             return
         painted = [name for one in self.workspace.scans for name in one.take_painting()]
-        self.scan.display.handles_visible = True
+        for flow_scan in self.workspace.scans:
+            flow_scan.display.handles_visible = True
         if views.is_arranged():
             self.scan.refresh()
         else:

@@ -5,7 +5,7 @@ from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtTest import QTest
 
 LEFT, RIGHT, NO_BUTTON = QtCore.Qt.LeftButton, QtCore.Qt.RightButton, QtCore.Qt.NoButton
-NO_KEY = QtCore.Qt.NoModifier
+NO_KEY, CONTROL = QtCore.Qt.NoModifier, QtCore.Qt.ControlModifier
 
 
 def _settle():
@@ -56,18 +56,18 @@ def click_item(view, item):
     _settle()
 
 
-def _send(view, kind, position, button=NO_BUTTON, held=NO_BUTTON):
+def _send(view, kind, position, button=NO_BUTTON, held=NO_BUTTON, keys=NO_KEY):
     point = QtCore.QPointF(*np.round(position))
-    event = QtGui.QMouseEvent(kind, point, point, button, held, NO_KEY)
+    event = QtGui.QMouseEvent(kind, point, point, button, held, keys)
     QtWidgets.QApplication.sendEvent(view, event)
 
 
-def click(view, ras, button=LEFT):
+def click(view, ras, button=LEFT, keys=NO_KEY):
     """Click in a slice view where a point in RAS is drawn."""
     position = view.position_of(ras)
     _send(view, QtCore.QEvent.MouseMove, position)
-    _send(view, QtCore.QEvent.MouseButtonPress, position, button, button)
-    _send(view, QtCore.QEvent.MouseButtonRelease, position, button)
+    _send(view, QtCore.QEvent.MouseButtonPress, position, button, button, keys)
+    _send(view, QtCore.QEvent.MouseButtonRelease, position, button, keys=keys)
     _settle()
 
 
@@ -81,12 +81,7 @@ def drag(view, start_ras, end_ras):
     _settle()
 
 
-def turn_wheel(view, notches):
-    point = QtCore.QPointF(20, 20)
-    turn = QtCore.QPoint(0, 120 if notches > 0 else -120)
-    for _ in range(abs(notches)):
-        event = QtGui.QWheelEvent(
-            point, point, QtCore.QPoint(), turn, NO_BUTTON, NO_KEY, QtCore.Qt.NoScrollPhase, False
-        )
-        QtWidgets.QApplication.sendEvent(view, event)
+def delete_at(view, ras):
+    _send(view, QtCore.QEvent.MouseMove, view.position_of(ras))
+    QTest.keyClick(view, QtCore.Qt.Key_Delete)
     _settle()

@@ -140,9 +140,10 @@ class SliceView(RenderedView):
     def mouseReleaseEvent(self, event):
         self._forward(event, f"{self._button(event)}ButtonReleaseEvent")
 
-    def wheelEvent(self, event):
-        way = "Forward" if event.angleDelta().y() > 0 else "Backward"
-        self._forward(event, f"MouseWheel{way}Event")
+    def keyPressEvent(self, event):
+        self.interactor.SetKeyEventInformation(0, 0, "\x7f", 1, "Delete")
+        if event.key() == QtCore.Qt.Key_Delete:
+            self.interactor.InvokeEvent("KeyPressEvent")
 
 
 class PlotView(RenderedView):

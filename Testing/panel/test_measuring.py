@@ -11,7 +11,7 @@ from scipy import ndimage
 
 import pcflow
 from pcflow.cli import main
-from pcflow.scene import space, views, workspace
+from pcflow.scene import markups, space, views, workspace
 from pcflow.values import polygons
 from Testing.host import core, mouse
 from Testing.scene import cases
@@ -189,6 +189,19 @@ def test_a_bad_drag_springs_back_and_a_mere_touch_is_no_correction(reader):
     assert "crosses itself" in reader.message
     assert reader.scan.result is before
     np.testing.assert_allclose(reader.handles("AAo"), handles, atol=1e-4)
+
+
+def test_handles_are_added_and_removed_in_the_view(reader):
+    before = reader.handles("AAo")
+    line = markups.curve_points(reader.scan.nodes("AAo").curve)
+    mouse.click(reader.view(), line[5], keys=mouse.CONTROL)
+    assert len(reader.handles("AAo")) == len(before) + 1
+    for handle in before[3:5]:
+        mouse.delete_at(reader.view(), handle)
+    reader.ui.frameSlider.value += 1
+    reader.ui.frameSlider.value -= 1
+    assert len(reader.handles("AAo")) == len(before) - 1
+    assert reader.scan.result.vessels["AAo"].contours.edited == {reader.scan.frame}
 
 
 def test_without_following_a_drag_changes_its_own_frame_only(reader):

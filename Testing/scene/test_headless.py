@@ -86,7 +86,7 @@ def test_a_missing_package_is_installed_with_no_prompt(
         raise subprocess.CalledProcessError(1, "pip")
 
     def online(_, *, prompt_install, prompt_restart, show_progress, requester):
-        assert not (prompt_install or prompt_restart or show_progress)
+        assert not any([prompt_install, prompt_restart, show_progress])
         as_bundled.unlink()
 
     use_pip(offline)

@@ -76,6 +76,10 @@ def test_a_reopened_scene_has_everything_but_the_patients_name(mrml_scene, tmp_p
         text = b"".join(bundle.read(name) + name.encode() for name in bundle.namelist())
     assert b"Zzyzx" not in text
     assert b"19570311" not in text
+    named = workspace().add(scan)
+    assert workspace().scans == [named]
+    assert named.result.scan.identity == scan.identity
+    assert cases.net_volumes(named) == cases.net_volumes(after)
 
 
 def test_painting_that_was_saved_before_it_was_taken_in_is_not_lost(flow_scan, tmp_path):

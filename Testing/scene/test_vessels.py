@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 import pcflow
 from pcflow.scene import markups, space, workspace
+from pcflow.segmentation import METHODS
 from pcflow.values import polygons
 from Testing.scene import cases
 
@@ -160,6 +161,14 @@ def test_neighbours_follow_only_if_wanted(flow_scan, follow):
     np.testing.assert_array_equal(after[6], drawn)
     shrinkage = polygons.signed_area(after[7]) / polygons.signed_area(before[7])
     assert shrinkage < 0.97 if follow else shrinkage == 1
+
+
+def test_a_correction_stands_even_if_its_neighbours_cannot_follow(flow_scan, monkeypatch):
+    flow_scan.configure(method="gvf")
+    monkeypatch.setitem(METHODS, "gvf", "a_missing_package:snake")
+    with pytest.raises(ModuleNotFoundError):
+        flow_scan.redraw("AAo", cases.wall("AAo", 6), 6, follow=True)
+    assert flow_scan.result.vessels["AAo"].contours.edited == {6}
 
 
 def test_recomputing_keeps_a_correction(flow_scan):

@@ -182,9 +182,12 @@ class FlowScan:
         state = self._current()
         points = frozen_array(outline, "The contour")
         state = edits.redraw(state, state.vessel(name), {frame: points}, handles)
-        if follow:
-            state = edits.segment_again(state, self._analyse(state.settings), state.vessel(name))
-        self._commit(state)
+        try:
+            if follow:
+                analysis = self._analyse(state.settings)
+                state = edits.segment_again(state, analysis, state.vessel(name))
+        finally:
+            self._commit(state)  # the correction stands even if its neighbours cannot follow
 
     def take_painting(self) -> list[str]:
         """Turn what was painted in Segment Editor into corrected frames. Returns the vessels.

@@ -4,6 +4,7 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,6 @@ import slicer
 from pcflow.cli import analysis_options, analyze, demo, scan_options
 from pcflow.scene import opening, packages
 from pcflow.values import PCFlowError
-from pcflow.values.files import whole_file
 
 PACKAGE_MISSING = 69  # EX_UNAVAILABLE, which no command returns
 # Commands run in Slicer's plain Python: they may start workers, and the Qt process must not fork.
@@ -96,9 +96,11 @@ def _save_scene(words: list[str], path: Path) -> None:
         )
     if reopened.differences:
         raise PCFlowError(f"No scene was saved. {' '.join(reopened.differences)}")
-    with whole_file(path.resolve()) as partial:
+    # Slicer cannot write under a hidden name, so the unfinished file gets a hidden folder.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        partial = Path(folder, path.name).resolve()
         if not slicer.mrmlScene.WriteToMRB(str(partial)):
-            raise PCFlowError(
-                f"Slicer could not write {path}. Check the folder and its free space."
-            )
+            raise PCFlowError(f"Slicer could not write {path}. Check that there is free space.")
+        partial.replace(path)
     print(f"Saved the scene as {path}")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -73,8 +73,7 @@ class Workspace:
         """Put a scan in the scene, unless it is there already, and show it."""
         for flow_scan in self.scans:
             if _is_same(scan, flow_scan.scan):
-                self.show(flow_scan)
-                return flow_scan
+                return self._open_again(flow_scan, scan.identity)
         with self.changing():
             record = Record.create(slicer.mrmlScene.GenerateUniqueName(_title(scan.identity)))
             try:
@@ -84,6 +83,17 @@ class Workspace:
                 self._remove(record, with_folder=True)
                 raise
             flow_scan.frame = flow_scan.display.appearance.busiest_frame
+            self.show(flow_scan)
+        return flow_scan
+
+    def _open_again(self, flow_scan: FlowScan, identity: Identity) -> FlowScan:
+        with self.changing():
+            if identity.patient_name and not flow_scan.scan.identity.patient_name:
+                # It came from a saved scene, which keeps no name.
+                self._forget(flow_scan.record.node)
+                flow_scan = self._watch(
+                    flow_scan.record, replace(flow_scan.scan, identity=identity)
+                )
             self.show(flow_scan)
         return flow_scan
 
