@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 from scipy.linalg import solveh_banded
-from scipy.spatial.distance import cdist
 
 from pcflow.segmentation.closeup import sample
 from pcflow.values import FloatArray
@@ -48,8 +47,8 @@ def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray)
     lumen = np.median(sample(magnitude, nodes - LUMEN_DEPTH * normals))
     relative = np.clip(magnitude / (lumen if lumen > 0 else 1), 0.2, 1)
     down, right = np.gradient(ndimage.gaussian_filter(2 * np.sqrt(relative), BLUR_SIGMA))
-    cells = np.indices(magnitude.shape).reshape(2, -1).T[:, ::-1]
-    outward_x, outward_y = normals[cdist(cells, nodes, "sqeuclidean").argmin(axis=1)].T
-    darkening = -(right.ravel() * outward_x + down.ravel() * outward_y)
-    edge_map: FloatArray = np.maximum(darkening, 0).reshape(magnitude.shape)
+    rows, columns = (np.arange(size)[:, None] for size in magnitude.shape)
+    nearest = (((rows - nodes[:, 1]) ** 2)[:, None] + (columns - nodes[:, 0]) ** 2).argmin(axis=2)
+    darkening = -(right * normals[:, 0][nearest] + down * normals[:, 1][nearest])
+    edge_map: FloatArray = np.maximum(darkening, 0)
     return edge_map

@@ -17,7 +17,7 @@ ITERATIONS = 35
 STEP = 0.5
 NODE_SPACING = 2.0
 # How far a wall may move between frames.
-REACH = 5
+REACH = 4
 # A field this strong pulls at half of full force; weaker ones are mostly noise.
 HALF_FORCE_FIELD = 0.08
 # While the first contour seeks its lumen: the pressure's share of the force, and the iterations.
