@@ -11,7 +11,7 @@ from Testing.reporting import Section, Target, table
 
 FIRST_SEED = 10_000
 SHUNTS = np.linspace(0.8, 3.0, 20)
-WAVE_SPEEDS_M_S = np.linspace(3.5, 14.0, 10)
+WAVE_SPEEDS_M_S = np.linspace(3.5, 14.0, 30)
 PATH_LENGTH_MM = 120.0
 
 

@@ -14,8 +14,13 @@ TIME_ROUNDING_MS = 1.0
 LOW, HIGH = 0.2, 0.8
 # Late diastole, in shares of the beat before the foot.
 BASELINE_SPAN = (0.02, 0.10)
-# A difference in rise times within this many standard errors is taken for noise.
-STANDARD_ERRORS = 2.0
+# How long after its foot a pulse is matched with another, in rise times.
+MATCHED_RISES = 3.0
+# A difference within this many standard errors is taken for noise.
+# Ghosts and contours move a foot about as much again as the noise on the curve does.
+STANDARD_ERRORS = 4.0
+# The matched shift's standard error over the feet's, in simulation.
+MATCH_OVER_FOOT_ERROR = 0.45
 
 
 @dataclass(frozen=True)
@@ -23,14 +28,21 @@ class Upstroke:
     """The line through a flow curve from 20% to 80% of its systolic rise.
 
     It is halfway up at `middle_ms`, and takes `rise_ms` from the flow of late diastole to the
-    peak flow. The errors are standard errors, from the noise of the curve.
+    peak flow. `foot_error_ms` is a standard error, from the noise of the curve.
     """
 
     middle_ms: float
     rise_ms: float
-    middle_error_ms: float
-    rise_error_ms: float
-    rr_ms: float
+    foot_error_ms: float
+    flow: Flow
+
+    @property
+    def rr_ms(self) -> float:
+        return 60_000 / self.flow.heart_rate_bpm
+
+    def flow_at(self, times_ms: FloatArray) -> FloatArray:
+        flow = self.flow
+        return np.interp(times_ms, flow.times_ms, flow.curve_ml_s, period=self.rr_ms)
 
     @property
     def foot_ms(self) -> float:
@@ -64,34 +76,39 @@ def fit_upstroke(flow: Flow) -> Upstroke:
     jitter_ms = rise_ms * noise_ml_s / float(curve[-1] - baseline)
     on_line = (HIGH - LOW) * rise_ms / interval_ms
     on_baseline = max(1.0, (BASELINE_SPAN[1] - BASELINE_SPAN[0]) * rr_ms / interval_ms)
-    return Upstroke(
-        middle_ms=middle_ms,
-        rise_ms=rise_ms,
-        # The middle rests on the line, and by half each on the baseline and on the peak's frame.
-        middle_error_ms=jitter_ms * math.sqrt(1 / on_line + (1 / on_baseline + 1) / 4),
-        rise_error_ms=jitter_ms * math.sqrt(12 / (HIGH - LOW) ** 2 / on_line + 1 / on_baseline + 1),
-        rr_ms=rr_ms,
-    )
+    # The foot rests on the line's height, on its slope, which the half rise magnifies, and on
+    # the baseline.
+    variance = (1 + 3 / (HIGH - LOW) ** 2) / on_line + 1 / on_baseline
+    return Upstroke(middle_ms, rise_ms, jitter_ms * math.sqrt(variance), flow)
 
 
 def transit_time_ms(upstream: Upstroke, downstream: Upstroke) -> tuple[float, float]:
     """The foot-to-foot delay within half a beat, and its standard error.
 
-    Following a line down to its foot magnifies the noise in its slope. So the two rise times
-    count as different only as far as they differ by more than noise; without noise, this is the
-    plain difference of the feet.
+    A foot rests on few frames, so noise moves it more than it moves the shift that best matches
+    the two pulses. The feet count only as far as they differ from that shift by more than chance,
+    as they do when the wave steepens on its way.
     """
-    steeper_ms = upstream.rise_ms - downstream.rise_ms
-    steeper_error_ms = math.hypot(upstream.rise_error_ms, downstream.rise_error_ms)
-    trust = 0.0
-    if abs(steeper_ms) > STANDARD_ERRORS * steeper_error_ms:
-        trust = 1 - (STANDARD_ERRORS * steeper_error_ms / steeper_ms) ** 2
-    delay_ms = downstream.middle_ms - upstream.middle_ms + trust * steeper_ms / 2
-    error_ms = math.hypot(
-        upstream.middle_error_ms, downstream.middle_error_ms, steeper_error_ms / 2
-    )
     rr_ms = min(upstream.rr_ms, downstream.rr_ms)
+    feet_ms = downstream.foot_ms - upstream.foot_ms
+    error_ms = math.hypot(upstream.foot_error_ms, downstream.foot_error_ms)
+    delay_ms = _matching_shift_ms(upstream, downstream, near_ms=feet_ms)
+    excess_ms = feet_ms - delay_ms
+    chance_ms = STANDARD_ERRORS * error_ms
+    trust = 1 - (chance_ms / excess_ms) ** 2 if abs(excess_ms) > chance_ms else 0.0
+    delay_ms += trust * excess_ms
+    error_ms *= math.hypot(MATCH_OVER_FOOT_ERROR, trust)
     return (delay_ms + rr_ms / 2) % rr_ms - rr_ms / 2, error_ms
+
+
+def _matching_shift_ms(upstream: Upstroke, downstream: Upstroke, near_ms: float) -> float:
+    """The shift with the highest correlation, from late diastole to late systole."""
+    span_ms = -BASELINE_SPAN[1] * upstream.rr_ms, MATCHED_RISES * upstream.rise_ms
+    times_ms = upstream.foot_ms + np.linspace(*span_ms, 128)
+    shifts_ms = near_ms + np.linspace(-0.2, 0.2, 401) * upstream.rise_ms
+    pulse = upstream.flow_at(times_ms)
+    shifted = downstream.flow_at(times_ms + shifts_ms[:, None])
+    return float(shifts_ms[np.argmax(shifted @ (pulse - pulse.mean()) / shifted.std(axis=1))])
 
 
 def _fit_line(times_ms: FloatArray, curve: FloatArray, baseline: float) -> tuple[float, float]:
