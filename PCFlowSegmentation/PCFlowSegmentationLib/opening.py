@@ -10,7 +10,7 @@ import qt
 
 from pcflow import reading
 from pcflow.reading import FACTS, MissingFactError, ScanEntry
-from pcflow.scene import FlowScan, Node, opening
+from pcflow.scene import Node, opening
 from pcflow.values import PCFlowError, Scan
 from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, confirm, fill, typed_number
 
@@ -28,14 +28,9 @@ class _Question:
 
 
 class Opening:
-    def __init__(
-        self,
-        panel: Panel,
-        opened: Callable[[], None],
-        came_from: Callable[[FlowScan, Path], None],
-    ) -> None:
-        self._panel, self._ui = panel, panel.ui
-        self._opened, self._came_from = opened, came_from
+    def __init__(self, panel: Panel, opened: Callable[[], None]) -> None:
+        self._panel, self._ui, self._opened = panel, panel.ui, opened
+        self._is_for_phantom = False
         self._offered: Sequence[ScanEntry] = ()
         self._use: Callable[[Scan], object] = self._add
         self._queue: list[ScanEntry] = []
@@ -99,15 +94,21 @@ class Opening:
     def choose_phantom(self) -> None:
         flow_scan = self._panel.scan
         folder = self._choose_folder("The folder with the phantom scan")
-        self._search(folder, lambda scan: flow_scan.configure(correct_offset=True, phantom=scan))
+        self._search(
+            folder,
+            lambda scan: flow_scan.configure(correct_offset=True, phantom=scan),
+            is_for_phantom=True,
+        )
 
-    def _search(self, path: str, use: Callable[[Scan], object]) -> None:
+    def _search(
+        self, path: str | list[Path], use: Callable[[Scan], object], *, is_for_phantom: bool = False
+    ) -> None:
         if not path:
             return
         self._reset()
         with busy():
             entries = reading.find_some(path, progress=self._panel.show_progress)
-        self._use = use
+        self._use, self._is_for_phantom = use, is_for_phantom
         if len(entries) == 1:
             self._queue = list(entries)
             self._work_through_queue()
@@ -117,10 +118,9 @@ class Opening:
     def _offer(self, entries: Sequence[ScanEntry]) -> None:
         self._offered, choices = entries, self._ui.choiceList
         choices.clear()
-        is_phantom = self._use != self._add
         choices.setSelectionMode(
             qt.QAbstractItemView.SingleSelection
-            if is_phantom
+            if self._is_for_phantom
             else qt.QAbstractItemView.MultiSelection
         )
         has_several_studies = (
@@ -249,7 +249,6 @@ class Opening:
                 raise
             self._images_folder = Path(source)
             reopened = reopen(self._images_folder, search_source=True)
-        self._came_from(reopened.scans[0], folder)
         if reopened.differences:
             self._panel.say(" ".join(reopened.differences), ERROR)
 
@@ -257,7 +256,7 @@ class Opening:
         if self._question:
             return self._question.cause
         if self._offered:
-            one = "the phantom scan" if self._use != self._add else "those that you want"
+            one = "the phantom scan" if self._is_for_phantom else "those that you want"
             return f"There are {len(self._offered)} flow scans. Click {one}, then Open."
         return None
 

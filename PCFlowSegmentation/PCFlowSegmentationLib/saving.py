@@ -1,7 +1,6 @@
 """The Save tab: the files of the command line, for the whole study."""
 
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 import qt
 
@@ -16,7 +15,6 @@ MASKS = {"None": None, "NRRD": "nrrd", "NIfTI": "nifti"}
 class Saving:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._ui = panel, panel.ui
-        self._folders: WeakKeyDictionary[FlowScan, Path] = WeakKeyDictionary()
         self._report: tuple[FlowScan, Path] | None = None
         self._named: list[Identity] = []  # whom a request for the name was about
         ui, on = panel.ui, panel.on
@@ -26,16 +24,11 @@ class Saving:
         on(ui.saveButton, "clicked()", self._save)
         on(ui.viewReportButton, "clicked()", self._view_report)
 
-    def remember_folder(self, flow_scan: FlowScan, folder: Path) -> None:
-        """Where this study's results are offered to go."""
-        for member in studies.scans_of(flow_scan):
-            self._folders[member] = folder
-
     def _save(self) -> None:
         panel, ui, flow_scan = self._panel, self._ui, self._panel.scan
         studies.take_painting(flow_scan)
         studies.study_of(flow_scan)  # whatever stops it is said before a folder is chosen
-        start = str(self._folders.get(flow_scan, ""))
+        start = str(flow_scan.results_folder or "")
         if not (chosen := qt.QFileDialog.getExistingDirectory(panel.widget, "Save into", start)):
             return
         folder = Path(chosen)
@@ -55,7 +48,6 @@ class Saving:
                     masks=MASKS[ui.masksBox.currentText],
                     overwrite=lost is not None,
                 )
-            self.remember_folder(flow_scan, folder)
             self._report = (flow_scan, folder / REPORT_NAME) if report else None
             names = dict.fromkeys(file.relative_to(folder).parts[0] for file in files)
             return f"Saved {', '.join(names)} in {folder}."

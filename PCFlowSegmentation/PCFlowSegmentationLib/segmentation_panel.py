@@ -21,7 +21,7 @@ class SegmentationPanel(Panel):
         super().__init__(ui_path)
         self.vessels = Vessels(self)
         self.saving = Saving(self)
-        self.opening = Opening(self, self.vessels.invite_click, self.saving.remember_folder)
+        self.opening = Opening(self, self.vessels.invite_click)
         self.settings = SettingsTab(self, self.opening.choose_phantom)
         self.study = StudyTab(self)
         self.ui.tabs.connect("currentChanged(int)", lambda _index: self.redraw())

@@ -155,14 +155,14 @@ def run():
     return Section(
         "The Slicer module",
         [
-            f"A simulated chest of {SIZE} x {SIZE} pixels, in the test host: Slicer's real scene and "
-            "displayable managers, driven through the panel by Qt mouse events. A click runs from "
-            "the mouse event until the segmentation sequence, handles, plot, table and panel are "
-            "up to date. Drawing pixels is left out, since the host renders in software. The steps "
-            "take turns, and each one's best time counts.",
+            f"A simulated chest of {SIZE} x {SIZE} pixels, in the test host: Slicer's real scene "
+            "and displayable managers, driven through the panel by Qt mouse events. A click runs "
+            "from the mouse event until the segmentation sequence, handles, plot, table and panel "
+            "are up to date. Drawing pixels is left out, since the host renders in software. The "
+            "steps take turns, and each one's best time counts.",
             table(["Step", "30 frames", "300 frames"], rows),
-            f"`analyze` takes {script_s:.2f} s through the headless script and {command_s:.2f} s as "
-            "a plain command. Desktop Slicer's own start-up comes on top, and was not measured.",
+            f"`analyze` takes {script_s:.2f} s through the headless script and {command_s:.2f} s "
+            "as a plain command. Desktop Slicer's own start-up comes on top, and was not measured.",
         ],
         [
             Target(

@@ -129,7 +129,7 @@ def test_saving_asks_before_it_destroys_anything(reader, tmp_path):
 def put_back_packages(monkeypatch):
     """Hides Jinja2 and scikit-image until called."""
     for name in list(sys.modules):
-        if name.startswith(("pcflow.outputs.report", "skimage.")):
+        if name.startswith(("pcflow.outputs.report", "pcflow.segmentation.gvf", "skimage.")):
             monkeypatch.delitem(sys.modules, name)
     with pytest.MonkeyPatch.context() as hidden:
         for name in ("jinja2", "skimage"):

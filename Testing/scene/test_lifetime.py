@@ -167,6 +167,17 @@ def test_a_derived_node_deleted_by_hand_comes_back(flow_scan, mrml_scene, role):
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
 
 
+def test_deleted_display_nodes_come_back(flow_scan, mrml_scene):
+    for display in slicer.util.getNodesByClass("vtkMRMLDisplayNode"):
+        if flow_scan.record.owns(display.GetDisplayableNode()):
+            mrml_scene.RemoveNode(display)
+    flow_scan.refresh()
+    nodes = flow_scan.nodes("DAo")
+    assert nodes.curve.GetDisplayNode().GetSelectedColor() == pytest.approx(flow_scan.colour("DAo"))
+    assert nodes.segmentation.GetDisplayVisibility()
+    assert not flow_scan.display.velocity_volume().GetDisplayNode().GetAutoWindowLevel()
+
+
 @pytest.mark.parametrize("part", ["sequence", "segmentation", "curve"])
 def test_deleting_a_vessels_node_deletes_the_vessel_until_undone(flow_scan, mrml_scene, part):
     before = cases.net_volumes(flow_scan)
@@ -208,15 +219,26 @@ def test_two_patients_stay_apart(flow_scan, mrml_scene, tmp_path):
     first_volumes, path = cases.net_volumes(flow_scan), saved(tmp_path)
     mrml_scene.Clear(False)
     other = cases.scan(patient_id="OTHER", study_uid="1.2.3", series_uid="1.2.3.4")
-    second = workspace().add(replace(other, velocity=other.velocity / 2))
-    second.add_vessel("AAo", cases.click("AAo"))
+    second = workspace().add(
+        replace(
+            other,
+            magnitude=other.magnitude * 2,
+            velocity=other.velocity / 2,
+            times_ms=other.times_ms + 9,
+        )
+    )
     second.add_vessel("MPA", cases.click("MPA"))
+    second.add_vessel("AAo", cases.click("AAo"))
     second_volumes = cases.net_volumes(second)
 
     core.load_scene(path, clear=False)
     first = workspace().current
     assert workspace().scans == [second, first]
     assert (cases.net_volumes(first), cases.net_volumes(second)) == (first_volumes, second_volumes)
+    for one in (first, second):
+        shown = slicer.util.arrayFromVolume(one.record.get("MagnitudeVolume"))
+        np.testing.assert_array_equal(shown[0], one.scan.magnitude[one.frame])
+        assert one.take_painting() == []
     assert first.nodes("AAo").curve.GetDisplayVisibility()
     assert not second.nodes("AAo").curve.GetDisplayVisibility()
     assert not second.nodes("AAo").segmentation.GetDisplayVisibility()

@@ -278,6 +278,17 @@ def test_an_alternative_velocity_is_measured_only_when_chosen(flow_scan):
     assert cases.net_volumes(flow_scan)["AAo"] == pytest.approx(original["AAo"] * 0.75, rel=0.02)
     slicer.mrmlScene.RemoveNode(flow_scan.velocities.sequence("halved"))
     assert flow_scan.result.settings.velocity_label == "original"
+    flow_scan.add_velocity(
+        "other", flow_scan.scan.velocity / 3, np.zeros((*flow_scan.scan.velocity.shape, 3))
+    )
+    flow_scan.configure(velocity_label="other")
+    flow_scan.remove_velocity("other")
+    for kind in ("Sequence", "ScalarVolume"):
+        names = " ".join(
+            node.GetName() for node in slicer.util.getNodesByClass(f"vtkMRML{kind}Node")
+        )
+        assert "halved" not in names
+        assert "other" not in names
     assert cases.net_volumes(flow_scan) == original
     cases.assert_nodes_show_result(flow_scan)
 

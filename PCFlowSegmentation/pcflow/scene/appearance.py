@@ -1,5 +1,6 @@
 """Windows, colours and framing that suit the vessels and not the chest wall."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -72,24 +73,35 @@ def colour_table(name: str, colours: FloatArray) -> Node:
 
 
 def style_magnitude(volume: Node, appearance: Appearance) -> None:
-    _window(volume, 0, appearance.brightest)
+    window(volume, 0, appearance.brightest)
 
 
 def style_velocity(volume: Node, appearance: Appearance) -> None:
     """Blue through black to red, centred on zero, with a legend in cm/s."""
-    shares = np.linspace(-1, 1, 255)
-    channels = zip(*DIVERGING.values(), strict=True)
-    colours = [np.interp(shares, list(DIVERGING), channel) for channel in channels]
-    table = colour_table("velocity", np.column_stack([*colours, np.ones_like(shares)]))
-    _window(volume, -appearance.fastest_cm_s, appearance.fastest_cm_s)
+    limit_cm_s = appearance.fastest_cm_s
+    style_map(volume, ramp("velocity", DIVERGING), -limit_cm_s, limit_cm_s, "cm/s")
+
+
+def ramp(name: str, stops: Mapping[float, tuple[float, ...]]) -> Node:
+    """The scene's one table that runs through these RGB colours, from the first stop to the last."""
+    positions = np.linspace(min(stops), max(stops), 255)
+    channels = zip(*stops.values(), strict=True)
+    colours = [np.interp(positions, list(stops), channel) for channel in channels]
+    return colour_table(name, np.column_stack([*colours, np.ones_like(positions)]))
+
+
+def style_map(volume: Node, table: Node, low: float, high: float, title: str) -> Node:
+    """Colour a volume from `low` to `high`. Returns its legend."""
+    window(volume, low, high)
     volume.GetDisplayNode().SetAndObserveColorNodeID(table.GetID())
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
-    legend.SetTitleText("cm/s")
+    legend.SetTitleText(title)
     legend.SetLabelFormat("%.0f")
     legend.SetSize(0.09, 0.45)
     legend.SetPosition(0.96, 0.5)
     legend.GetTitleTextProperty().SetFontSize(13)
     legend.GetLabelTextProperty().SetFontSize(12)
+    return legend
 
 
 def style_overlay(labelmap: Node, name: str, colour: tuple[float, ...]) -> None:
@@ -98,7 +110,7 @@ def style_overlay(labelmap: Node, name: str, colour: tuple[float, ...]) -> None:
     labelmap.GetDisplayNode().SetAndObserveColorNodeID(table.GetID())
 
 
-def _window(volume: Node, low: float, high: float) -> None:
+def window(volume: Node, low: float, high: float) -> None:
     volume.CreateDefaultDisplayNodes()
     volume.GetDisplayNode().AutoWindowLevelOff()
     volume.GetDisplayNode().SetWindowLevelMinMax(low, high)

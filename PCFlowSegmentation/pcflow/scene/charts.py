@@ -79,7 +79,7 @@ def write_results(record: Record, result: Result) -> None:
 
 def write_curves(record: Record, result: Result, colours: Mapping[str, Colour]) -> None:
     curves = {f"{name} (ml/s)": vessel.flow.curve_ml_s for name, vessel in result.vessels.items()}
-    chart = record.get("Chart") or _add_chart(record)
+    chart = record.get("Chart") or add_chart(record, "Chart", f"{record.name} flow", "Flow (ml/s)")
     chart.RemoveAllPlotSeriesNodeIDs()
     table = ensure_table(record, "Curves", "flow curves")
     fill_table(table, {TIME: result.scan.times_ms, **curves})
@@ -89,12 +89,12 @@ def write_curves(record: Record, result: Result, colours: Mapping[str, Colour]) 
         *(r for r in record.roles() if r.removeprefix("Curve").isdigit() and r not in roles)
     )
     for role, name, column in zip(roles, result.vessels, curves, strict=True):
-        series = _ensure_series(record, role, table, column, colours[name], width=3)
+        series = ensure_series(record, role, table, column, colours[name], width=3)
         series.SetName(name)
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
     if curves:
         marker = ensure_table(record, "Marker", "frame marker")
-        series = _ensure_series(record, "MarkerLine", marker, MARKER, (0.4, 0.4, 0.4), width=1)
+        series = ensure_series(record, "MarkerLine", marker, MARKER, (0.4, 0.4, 0.4), width=1)
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
 
@@ -107,18 +107,18 @@ def mark_frame(record: Record, result: Result, frame: int) -> None:
     fill_table(table, {TIME: np.full(2, result.scan.times_ms[frame]), MARKER: ends})
 
 
-def _add_chart(record: Record) -> Node:
-    chart = record.add("Chart", "vtkMRMLPlotChartNode", f"{record.name} flow")
+def add_chart(record: Record, role: str, name: str, y_title: str) -> Node:
+    chart = record.add(role, "vtkMRMLPlotChartNode", name)
     chart.SetTitleVisibility(False)
     chart.SetXAxisTitle(TIME)
-    chart.SetYAxisTitle("Flow (ml/s)")
+    chart.SetYAxisTitle(y_title)
     chart.SetLegendFontSize(13)
     chart.SetAxisTitleFontSize(13)
     chart.SetAxisLabelFontSize(12)
     return chart
 
 
-def _ensure_series(
+def ensure_series(
     record: Record, role: str, table: Node, column: str, colour: Colour, width: float
 ) -> Node:
     series = record.get(role) or record.add(role, "vtkMRMLPlotSeriesNode", column)

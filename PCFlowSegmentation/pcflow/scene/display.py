@@ -54,7 +54,7 @@ class Display:
         if browser is not self._browser:
             self._browser = browser
             self._observations.clear()
-            browser.Modified()  # after a scene is read, joins each proxy to its frame again
+            browser.Modified()  # joins each proxy to its frame, if it was read from a file
             self._observations.add(browser, "ModifiedEvent", self._follow_browser)
         return browser
 
@@ -79,6 +79,8 @@ class Display:
         sequence, volume = record.get(role), record.get(f"{role}Volume")
         if volume is None:
             volume = record.add(f"{role}Volume", "vtkMRMLScalarVolumeNode", f"{record.name} {what}")
+        if not isinstance(volume.GetDisplayNode(), slicer.vtkMRMLScalarVolumeDisplayNode):
+            volume.RemoveAllDisplayNodeIDs()  # a legend is of no use alone
             style(volume, self.appearance)
         if browser.GetSequenceNode(volume) is not sequence:
             stand_in = browser.GetProxyNode(sequence)  # Slicer makes one if ours is deleted
@@ -129,6 +131,7 @@ class Display:
                 )
             nodes = self.vessels[key]
             nodes.attach(browser, nodes.sequence, nodes.segmentation)
+            nodes.ensure_displays()
             if nodes.vessel is not vessel:
                 nodes.redraw(vessel)
 
@@ -136,6 +139,11 @@ class Display:
         charts.write_curves(self._record, result, {v.name: colour_of(v) for v in state.vessels})
         self._result = result
         self.draw_frame()
+
+    def redraw_segments(self) -> None:
+        for nodes in self.vessels.values():
+            if nodes.is_whole:
+                nodes.redraw(nodes.vessel)
 
     def draw_frame(self) -> None:
         if self._result is None:

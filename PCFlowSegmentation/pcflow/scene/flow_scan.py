@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -51,6 +52,8 @@ class FlowScan:
         Whether dragging a handle segments the uncorrected frames again round the corrected ones.
     last_dragged
         The name of the vessel whose handle was last moved.
+    results_folder
+        Where its results were last saved or opened from, in this session.
     """
 
     def __init__(self, owner: Owner, record: Record, scan: Scan) -> None:
@@ -59,6 +62,7 @@ class FlowScan:
         self.display = Display(record, scan, owner.frame_changed, self._on_drag)
         self.neighbours_follow = True
         self.last_dragged: str | None = None
+        self.results_folder: Path | None = None
         self._is_open = True
         self._past: list[State] = []
         self._future: list[State] = []
@@ -250,6 +254,13 @@ class FlowScan:
             self.refresh()
             return self.display.velocity_volume(name)
 
+    def remove_velocity(self, name: str) -> None:
+        """If it was the one measured, the original takes its place."""
+        self.check_open()
+        with self._owner.changing():
+            self.velocities.remove(name)
+            self.follow_deletions()
+
     @property
     def can_undo(self) -> bool:
         return bool(self._past)
@@ -279,6 +290,7 @@ class FlowScan:
 
     def follow_deletions(self) -> None:
         """Drop, as one step that can be undone, whatever has lost a node to the user."""
+        self.velocities.tidy()
         gone = [nodes.vessel.name for nodes in self.display.vessels.values() if not nodes.is_whole]
         state = self._possible(self._state.without(*gone) if gone else self._state)
         has_phantom = all(map(self.record.get, images.image_roles(PHANTOM)[:2]))

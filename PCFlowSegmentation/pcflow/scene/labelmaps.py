@@ -47,24 +47,14 @@ def _labelmap(to_ras: Node, corner: IntArray, shape: tuple[int, int]) -> Node:
     return labelmap
 
 
-def empty_segmentation(scan: Scan) -> Node:
-    """A segmentation node, not in the scene, on which Segment Editor paints at the fine grid."""
-    to_ras = slicer.util.vtkMatrixFromArray(_voxels_to_ras(scan))
-    grid = _labelmap(to_ras, np.zeros(2, int), _grid_shape(scan))
-    node = slicer.vtkMRMLSegmentationNode()
-    converter = slicer.vtkSegmentationConverter
-    node.GetSegmentation().SetConversionParameter(
-        converter.GetReferenceImageGeometryParameterName(), converter.SerializeImageGeometry(grid)
-    )
-    return node
-
-
 def write_segments(
     frames: list[Node], scan: Scan, contours: Contours, name: str, colour: tuple[float, ...]
 ) -> None:
     """Put each frame's contour into that frame's segmentation node."""
     masks, corner = _rasterise(scan, contours.points)
     to_ras = slicer.util.vtkMatrixFromArray(_voxels_to_ras(scan))
+    converter = slicer.vtkSegmentationConverter
+    grid = converter.SerializeImageGeometry(_labelmap(to_ras, np.zeros(2, int), _grid_shape(scan)))
     for node, mask in zip(frames, masks.view(np.uint8), strict=True):
         labelmap = _labelmap(to_ras, corner, mask.shape)
         labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.ravel(), deep=True))
@@ -73,6 +63,10 @@ def write_segments(
         segment.SetColor(*colour)
         segment.AddRepresentation(LABELMAP, labelmap)
         segmentation = node.GetSegmentation()
+        # The grid on which Segment Editor paints.
+        segmentation.SetConversionParameter(
+            converter.GetReferenceImageGeometryParameterName(), grid
+        )
         if segmentation.GetSegment(SEGMENT_ID):
             segmentation.RemoveSegment(SEGMENT_ID)
         segmentation.AddSegment(segment, SEGMENT_ID)

@@ -59,7 +59,8 @@ def _cut_through_box(box: Node, scan: Scan) -> FloatArray:
 
 def turn_to_slice(box: Node, scan: Scan) -> None:
     """Give an ROI the scan's axes. Slicer would draw it along the patient's, skewed on screen."""
-    box.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(space.slice_axes(scan)))
+    axes = space.unit_axes(space.pixels_to_ras_matrix(scan))
+    box.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(axes))
 
 
 def control_points(markup: Node) -> FloatArray:

@@ -110,9 +110,17 @@ class Observations:
     def __init__(self) -> None:
         self._tags: list[tuple[Node, int]] = []
 
-    def add(self, observed: Node, event: int | str, callback: Callable[[], object]) -> None:
-        # The low priority lets Slicer's own logics answer the event first.
-        self._tags.append((observed, observed.AddObserver(event, lambda *_: callback(), -10.0)))
+    def add(
+        self,
+        observed: Node,
+        event: int | str,
+        callback: Callable[[], object],
+        *,
+        first: bool = False,
+    ) -> None:
+        """Slicer's own logics answer the event before `callback`, unless it must be `first`."""
+        tag = observed.AddObserver(event, lambda *_: callback(), 100.0 if first else -10.0)
+        self._tags.append((observed, tag))
 
     def clear(self) -> None:
         while self._tags:

@@ -138,6 +138,7 @@ def open_results(
     with workspace().changing():
         opened = [workspace().add(scan) for scan in filter(None, scans)]
         for flow_scan, contours, chosen in zip(opened, saved, choices, strict=True):
+            flow_scan.results_folder = folder
             flow_scan.open_contours(contours, settings or _settings(chosen, finder, differences))
         studies.set_inputs(opened[0], inputs)
         workspace().show(opened[0])

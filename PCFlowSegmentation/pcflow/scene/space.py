@@ -18,10 +18,10 @@ def pixels_to_ras_matrix(scan: Scan) -> FloatArray:
     return matrix
 
 
-def slice_axes(scan: Scan) -> FloatArray:
-    """A 4 x 4 rotation whose columns are the unit x, y and normal of the scan, in RAS."""
+def unit_axes(pixels_to_ras: FloatArray) -> FloatArray:
+    """The same 4 x 4 matrix without its spacing and origin."""
     axes = np.eye(4)
-    directions = pixels_to_ras_matrix(scan)[:3, :3]
+    directions = pixels_to_ras[:3, :3]
     axes[:3, :3] = directions / np.linalg.norm(directions, axis=0)
     return axes
 

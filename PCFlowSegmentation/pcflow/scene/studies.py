@@ -75,7 +75,10 @@ def take_painting(flow_scan: FlowScan) -> None:
 def save(flow_scan: FlowScan, folder: str | PathLike[str], **options: Any) -> list[Path]:
     """Write the files of `pcflow analyze` for the study. `options` are those of `pcflow.save`."""
     take_painting(flow_scan)
-    return outputs.save(study_of(flow_scan), folder, **options)
+    files = outputs.save(study_of(flow_scan), folder, **options)
+    for member in scans_of(flow_scan):
+        member.results_folder = Path(folder)
+    return files
 
 
 def at_stake(flow_scan: FlowScan, folder: Path) -> str | None:

@@ -53,6 +53,19 @@ class Velocities:
             self._scan, velocity=velocity, vectors=vectors and images.read_sequence(vectors)
         )
 
+    def remove(self, name: str) -> None:
+        if name == ORIGINAL_VELOCITY:
+            raise PCFlowError("The original velocity cannot be removed. Close the scan instead.")
+        self._record.remove(self.role(name))
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Remove what is left of alternatives whose frames are gone."""
+        for entry in (self._record.read("Velocities") or {}).values():
+            prefix = entry["prefix"]
+            if self._record.get(f"{prefix}Velocity") is None:
+                self._record.remove(f"{prefix}VelocityVolume", f"{prefix}Vectors")
+
     def store(
         self, name: str, velocity: FloatArray, vectors: FloatArray | None, details: object
     ) -> None:

@@ -40,6 +40,7 @@ class VesselNodes:
         self._placed: FloatArray = np.empty((0, 3))
         self._is_placing = False
         is_new = not self.is_whole
+        self._is_plain = is_new  # Slicer gives a new markup its default looks at once
         if is_new:
             self._create(browser)
         self.sequence, self.segmentation, self.curve = (
@@ -67,28 +68,32 @@ class VesselNodes:
         record, name = self._record, self.vessel.name
         record.remove(*self._roles)
         sequence = images.add_sequence(record, self._roles[0], name)
-        empty = labelmaps.empty_segmentation(self._scan)
+        empty = slicer.vtkMRMLSegmentationNode()
         for index_value in images.index_values(self._scan):
             sequence.SetDataNodeAtValue(empty, index_value)
 
-        segmentation = record.add(self._roles[1], "vtkMRMLSegmentationNode", name)
-        segmentation.CreateDefaultDisplayNodes()
-        display = segmentation.GetDisplayNode()
-        display.SetOpacity2DFill(0.08)
-        display.SetSliceIntersectionThickness(1)
-        self.attach(browser, sequence, segmentation)
+        self.attach(browser, sequence, record.add(self._roles[1], "vtkMRMLSegmentationNode", name))
+        record.add(self._roles[2], markups.OUTLINE, name)
 
-        curve = record.add(self._roles[2], markups.OUTLINE, name)
-        curve.CreateDefaultDisplayNodes()
-        display = curve.GetDisplayNode()
-        display.SetVisibility3D(False)
-        display.SetSelectedColor(*colour_of(self.vessel))
-        display.SetActiveColor(1, 1, 1)
-        display.SetGlyphScale(2.3)
-        display.SetLineThickness(0.25)
-        display.SetTextScale(3.0)
-        display.SetFillVisibility(False)
-        display.SetSnapMode(display.SnapModeUnconstrained)
+    def ensure_displays(self) -> None:
+        """Give the segmentation and the curve their looks, unless they have them."""
+        if self.segmentation.GetDisplayNode() is None or self._is_plain:
+            self.segmentation.CreateDefaultDisplayNodes()
+            display = self.segmentation.GetDisplayNode()
+            display.SetOpacity2DFill(0.08)
+            display.SetSliceIntersectionThickness(1)
+        if self.curve.GetDisplayNode() is None or self._is_plain:
+            self.curve.CreateDefaultDisplayNodes()
+            display = self.curve.GetDisplayNode()
+            display.SetVisibility3D(False)
+            display.SetSelectedColor(*colour_of(self.vessel))
+            display.SetActiveColor(1, 1, 1)
+            display.SetGlyphScale(2.3)
+            display.SetLineThickness(0.25)
+            display.SetTextScale(3.0)
+            display.SetFillVisibility(False)
+            display.SetSnapMode(display.SnapModeUnconstrained)
+        self._is_plain = False
 
     @staticmethod
     def attach(browser: Node, sequence: Node, segmentation: Node) -> None:
@@ -99,6 +104,7 @@ class VesselNodes:
             browser.AddProxyNode(segmentation, sequence, False)
             browser.SetOverwriteProxyName(sequence, False)
             browser.SetSaveChanges(sequence, True)
+            browser.SetMissingItemMode(sequence, browser.MissingItemIgnore)
 
     def redraw(self, vessel: VesselState) -> None:
         """Show this state of the vessel, replacing any painting."""

@@ -6,13 +6,15 @@ import slicer
 from pcflow.scene import space
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node
+from pcflow.values import FloatArray
 
 LAYOUT_ID = 7230
 LEFT, RIGHT, PLOT, TABLE = "PCFlowLeft", "PCFlowRight", "PCFlowPlot", "PCFlowTable"
 
 
-def _slice_item(tag: str, label: str, colour: str) -> str:
-    properties = {"viewlabel": label, "viewcolor": colour, "viewgroup": LAYOUT_ID}
+def slice_item(tag: str, label: str, colour: str, group: int = LAYOUT_ID) -> str:
+    """A slice view for a layout's description. Views of one group are linked."""
+    properties = {"viewlabel": label, "viewcolor": colour, "viewgroup": group}
     listed = "".join(
         f'<property name="{name}" action="default">{value}</property>'
         for name, value in properties.items()
@@ -24,8 +26,8 @@ LAYOUT = f"""
 <layout type="vertical" split="true">
   <item splitSize="560">
     <layout type="horizontal">
-      {_slice_item(LEFT, "M", "#9aa0a6")}
-      {_slice_item(RIGHT, "V", "#6f9fe8")}
+      {slice_item(LEFT, "M", "#9aa0a6")}
+      {slice_item(RIGHT, "V", "#6f9fe8")}
     </layout>
   </item>
   <item splitSize="270"><view class="vtkMRMLPlotViewNode" singletontag="{PLOT}"/></item>
@@ -33,11 +35,11 @@ LAYOUT = f"""
 </layout>"""
 
 
-def register_layout() -> Node | None:
+def register_layout(layout_id: int = LAYOUT_ID, description: str = LAYOUT) -> Node | None:
     """Make the layout known, so that saved scenes can name it. Headless, there is none."""
     layout = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-    if layout and not layout.IsLayoutDescription(LAYOUT_ID):
-        layout.AddLayoutDescription(LAYOUT_ID, LAYOUT)
+    if layout and not layout.IsLayoutDescription(layout_id):
+        layout.AddLayoutDescription(layout_id, description)
     return layout
 
 
@@ -46,7 +48,7 @@ def _singleton(tag: str, node_class: str) -> Node:
 
 
 def composite(tag: str) -> Node:
-    """The node that says which volumes the `LEFT` or `RIGHT` view shows, if there is that view."""
+    """The node that says which volumes a slice view shows, if there is that view."""
     return _singleton(tag, "vtkMRMLSliceCompositeNode")
 
 
@@ -62,10 +64,10 @@ def arrange(flow_scan: FlowScan) -> None:
     if not is_arranged():
         return
     fill(flow_scan)
+    scan, appearance = flow_scan.scan, flow_scan.display.appearance
+    centre_ras = space.to_ras(scan, appearance.centre)
     for tag in (LEFT, RIGHT):
-        _frame_view(_singleton(tag, "vtkMRMLSliceNode"), flow_scan)
-        composite(tag).SetLinkedControl(True)
-        composite(tag).SetHotLinkedControl(True)
+        frame_view(tag, space.pixels_to_ras_matrix(scan), centre_ras, appearance.size_mm)
 
 
 def fill(flow_scan: FlowScan) -> None:
@@ -81,13 +83,19 @@ def fill(flow_scan: FlowScan) -> None:
 
 
 def show_volume(
-    tag: str, volume: Node, overlay: Node | None = None, overlay_opacity: float = 1.0
+    tag: str,
+    volume: Node | None,
+    overlay: Node | None = None,
+    overlay_opacity: float = 1.0,
+    *,
+    foreground: Node | None = None,
 ) -> None:
-    """Put a volume, and a labelmap over it, in the `LEFT` or `RIGHT` view."""
+    """Put a volume, and a labelmap or an opaque foreground over it, in a slice view."""
     if node := composite(tag):
         node.SetDoPropagateVolumeSelection(False)
-        node.SetBackgroundVolumeID(volume.GetID())
-        node.SetForegroundVolumeID(None)
+        node.SetBackgroundVolumeID(volume and volume.GetID())
+        node.SetForegroundVolumeID(foreground and foreground.GetID())
+        node.SetForegroundOpacity(1.0)
         node.SetLabelVolumeID(overlay and overlay.GetID())
         node.SetLabelOpacity(overlay_opacity)
         # Colour legends follow the layers only while this flag is up.
@@ -103,15 +111,19 @@ def show_results(chart: Node | None, table: Node | None) -> None:
         table_view.SetTableNodeID(table and table.GetID())
 
 
-def _frame_view(view: Node, flow_scan: FlowScan) -> None:
-    """Show the image as the scanner does: columns to the right and rows downwards."""
-    scan, appearance = flow_scan.scan, flow_scan.display.appearance
-    to_ras = space.slice_axes(scan) * (1, -1, 1, 1)
-    to_ras[:3, 3] = space.to_ras(scan, appearance.centre)
+def frame_view(
+    tag: str, pixels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray
+) -> None:
+    """Show at least `size_mm` of an image as the scanner does: columns to the right, rows down."""
+    view = _singleton(tag, "vtkMRMLSliceNode")
+    to_ras = space.unit_axes(pixels_to_ras) * (1, -1, 1, 1)
+    to_ras[:3, 3] = centre_ras
     view_pixels = np.array(view.GetDimensions()[:2])
-    width_mm, height_mm = view_pixels * np.max(appearance.size_mm / view_pixels)
+    width_mm, height_mm = view_pixels * np.max(size_mm / view_pixels)
     with slicer.util.NodeModify(view):
         slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
         view.SetXYZOrigin(0, 0, 0)
         view.SetFieldOfView(width_mm, height_mm, view.GetFieldOfView()[2])
         view.UpdateMatrices()
+    composite(tag).SetLinkedControl(True)
+    composite(tag).SetHotLinkedControl(True)

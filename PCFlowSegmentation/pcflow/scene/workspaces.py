@@ -54,6 +54,8 @@ class Workspace:
         self._observations = Observations()
         scene = slicer.mrmlScene
         self._observations.add(scene, scene.StartCloseEvent, self._forget_all)
+        self._observations.add(scene, scene.StartImportEvent, self._before_import)
+        self._observations.add(scene, scene.EndImportEvent, self._after_import, first=True)
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             self._observations.add(scene, event, self._synchronise)
         self._synchronise()
@@ -178,6 +180,23 @@ class Workspace:
         is_own = folder and folder != hierarchy.GetSceneItemID()
         if with_folder and is_own and not hierarchy.GetNumberOfItemChildren(folder):
             hierarchy.RemoveItem(folder)
+
+    def _before_import(self) -> None:
+        for flow_scan in self.scans:
+            self.attempt(flow_scan.take_painting)
+
+    def _after_import(self) -> None:
+        """When one scene is added to another, Slicer mends clashing node IDs one at a time.
+
+        A new browser meanwhile reaches into the old sequences, and leaves its own segments there.
+        They would be taken for painting, on another patient, so all are drawn again.
+        """
+        with self.changing():
+            for record in Record.in_scene():
+                if browser := record.get("Browser"):
+                    browser.Modified()
+            for flow_scan in self.scans:
+                flow_scan.display.redraw_segments()
 
     def _synchronise(self) -> None:
         """Follow a change that we did not make: nodes deleted, images altered, a scene read."""
