@@ -14,6 +14,7 @@ find_package(Slicer REQUIRED)
 include(${Slicer_USE_FILE})
 
 add_subdirectory(PCFlowSegmentation)
+add_subdirectory(PCFlowFilter)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -1,0 +1,105 @@
+"""A comparison's table, and its curves of flow and wall shear."""
+
+import numpy as np
+
+from pcflow.pipeline.filtering import Filtering, VesselFiltering
+from pcflow.scene import charts
+from pcflow.scene.filtering.subject import Subject, describe
+from pcflow.scene.nodes import Record
+from pcflow.values import FloatArray
+
+TABLE, CURVES, MARKER = "FilterTable", "FilterCurves", "FilterMarker"
+FLOW_CHART, SHEAR_CHART = "FilterFlowChart", "FilterShearChart"
+HEADER = ("Quantity", "Before", "After", "Unit")
+AXES = {FLOW_CHART: ("Flow", "ml/s"), SHEAR_CHART: ("Wall shear rate", "1/s")}
+# Colour and width. Before is the wider, so that it still shows where after lies on top of it.
+LINES = {
+    "Before": ((0.7, 0.7, 0.7), 6),
+    "After": ((0.0, 0.35, 0.8), 2),
+    "Peak before": ((0.98, 0.75, 0.5), 4),
+    "Peak after": ((0.8, 0.3, 0.0), 2),
+    "Mean before": ((0.7, 0.7, 0.7), 4),
+    "Mean after": ((0.0, 0.35, 0.8), 2),
+}
+
+
+def table_rows(filtering: Filtering) -> list[tuple[str, ...]]:
+    return [(row.label, *row.texts, row.unit) for row in filtering.table()]
+
+
+def write_table(record: Record, subject: Subject) -> None:
+    """Below the numbers stands what must go with them into any file."""
+    filtering = subject.filtering
+    settings = filtering.settings
+    notes = [f"{subject.name}: {describe(settings)}, viscosity {settings.viscosity_mpa_s:g} mPa s"]
+    if isinstance(filtering, VesselFiltering):
+        notes += [f"Warning: {warning.message}" for warning in filtering.warnings]
+    rows = [*table_rows(filtering), *((note, "", "", "") for note in notes)]
+    table = charts.ensure_table(record, TABLE, "before and after filtering")
+    charts.fill_table(table, dict(zip(HEADER, zip(*rows, strict=True), strict=True)))
+
+
+def write_charts(record: Record, subject: Subject) -> None:
+    """A single frame has no curves, and only a scan's vessel has a flow."""
+    if subject.frame_count == 1:
+        return
+    axis, positions = _time_axis(subject)
+    table, columns = charts.ensure_table(record, CURVES, "filter curves"), {axis: positions}
+    marker = charts.ensure_table(record, MARKER, "filter frame marker")
+    lines = _curves(subject.filtering)
+    for role, curves in lines.items():
+        columns |= {_column(role, name): curve for name, curve in curves.items()}
+    charts.fill_table(table, columns)
+
+    for role, curves in lines.items():
+        title = "{} ({})".format(*AXES[role])
+        name = f"{record.name} {AXES[role][0].lower()} before and after"
+        chart = record.get(role) or charts.add_chart(record, role, name, title)
+        chart.SetXAxisTitle(axis)
+        chart.RemoveAllPlotSeriesNodeIDs()
+        drawn = [(line, table, _column(role, line), *LINES[line]) for line in curves]
+        drawn.append((charts.MARKER, marker, title, (0.4, 0.4, 0.4), 1))
+        for index, (line, source, column, colour, width) in enumerate(drawn):
+            series = charts.ensure_series(record, f"{role}{index}", source, column, colour, width)
+            series.SetName(line)
+            series.SetXColumnName(axis)
+            chart.AddAndObservePlotSeriesNodeID(series.GetID())
+
+
+def mark_frame(record: Record, subject: Subject, frame: int) -> None:
+    """Move each chart's vertical line."""
+    if (table := record.get(MARKER)) is None:
+        return
+    axis, positions = _time_axis(subject)
+    columns = {axis: np.full(2, positions[frame], float)}
+    for role, curves in _curves(subject.filtering).items():
+        values = np.concatenate([[0], *curves.values()])
+        columns["{} ({})".format(*AXES[role])] = np.array([np.nanmin(values), np.nanmax(values)])
+    charts.fill_table(table, columns)
+
+
+def _column(role: str, line: str) -> str:
+    quantity, unit = AXES[role]
+    return f"{quantity}, {line.lower()} ({unit})"
+
+
+def _time_axis(subject: Subject) -> tuple[str, FloatArray]:
+    if subject.times_ms is None:
+        return "Frame", np.arange(subject.frame_count, dtype=float)
+    return charts.TIME, subject.times_ms
+
+
+def _curves(filtering: Filtering) -> dict[str, dict[str, FloatArray]]:
+    before, after = filtering.before.wall, filtering.after.wall
+    curves = {
+        SHEAR_CHART: {
+            "Peak before": before.peak_curve_per_s,
+            "Peak after": after.peak_curve_per_s,
+            "Mean before": before.mean_curve_per_s,
+            "Mean after": after.mean_curve_per_s,
+        }
+    }
+    if isinstance(filtering, VesselFiltering):
+        flows = {"Before": filtering.vessel.flow.curve_ml_s, "After": filtering.flow.curve_ml_s}
+        return {FLOW_CHART: flows, **curves}
+    return curves

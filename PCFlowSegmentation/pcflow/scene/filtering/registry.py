@@ -1,0 +1,224 @@
+"""Every filter in the scene, kept in step with it, and the one that the views show."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import slicer
+
+from pcflow.pipeline.filtering import FilterSettings
+from pcflow.scene import space
+from pcflow.scene.filtering import layout, sources
+from pcflow.scene.filtering.scan_filter import ScanFilter
+from pcflow.scene.filtering.sources import VolumeSource
+from pcflow.scene.filtering.volume_filter import MODULE_NAME, VolumeFilter, filter_source
+from pcflow.scene.flow_scan import FlowScan
+from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.workspaces import Listener, workspace
+from pcflow.values import FloatArray, PCFlowError
+
+logger = logging.getLogger(__name__)
+Filter = ScanFilter | VolumeFilter
+
+
+class Filters:
+    """Use `filters()`: the panel and the console share one.
+
+    Attributes
+    ----------
+    shown
+        The filter whose comparison is in the views.
+    arrows_visible
+        Takes effect at the next `show`.
+    problems
+        By record node, why a saved filter cannot be used.
+    """
+
+    def __init__(self) -> None:
+        self.volumes: list[VolumeFilter] = []
+        self.shown: Filter | None = None
+        self.arrows_visible = True
+        self.problems: dict[Node, str] = {}
+        self._scans: dict[FlowScan, ScanFilter] = {}
+        self._framed: object = None
+        self._view_observations = Observations()
+        self._is_following = False
+        layout.register()
+        workspace().listeners.append(Listener(self._follow, self._draw_frames))
+        self._follow()
+
+    @property
+    def _all(self) -> list[Filter]:
+        return [*self._scans.values(), *self.volumes]
+
+    def of_scan(self, flow_scan: FlowScan) -> ScanFilter:
+        flow_scan.check_open()
+        if flow_scan not in self._scans:
+            self._scans[flow_scan] = ScanFilter(flow_scan)
+        return self._scans[flow_scan]
+
+    def of_segment(self, vectors: Node, segmentation: Node, segment_id: str) -> VolumeFilter | None:
+        wanted = (*map(sources.sequence_or_self, (vectors, segmentation)), segment_id)
+        for one in self.volumes:
+            if (s := one.source) and (s.vectors, s.segmentation, s.segment_id) == wanted:
+                return one
+        return None
+
+    def of_node(self, node: Node) -> Filter:
+        """The filter that made a node, or that of the scan to which it belongs."""
+        node = sources.sequence_or_self(node)
+        for one in self.volumes:
+            if node is one.output or node is one.record.node:
+                return one
+        return self.of_scan(workspace().scan_of(node))
+
+    def filter_volume(
+        self,
+        source: VolumeSource,
+        settings: FilterSettings,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> VolumeFilter:
+        """Filter a segment. Its earlier result is replaced, unless this fails."""
+        subject, box = filter_source(source, settings, progress)
+        with workspace().changing():
+            one = self.of_segment(source.vectors, source.segmentation, source.segment_id)
+            if one is None:
+                one = VolumeFilter.create(source, self._draw_frames)
+                self.volumes.append(one)
+            one.write(source, settings, subject, box)
+        return one
+
+    def remove(self, one: Filter) -> None:
+        with workspace().changing():
+            one.remove()
+
+    def show(self, one: Filter | None) -> None:
+        """Arrange the views round a comparison, or round a scan that is not filtered yet."""
+        if isinstance(one, ScanFilter) and workspace().current is not one.flow_scan:
+            workspace().show(one.flow_scan)
+        self.shown = one
+        if not layout.is_arranged():
+            self._framed = None
+        # A scan's plots wait empty, so that the views do not jump as a filter is applied.
+        plot_count = len(one.comparison.charts()) if isinstance(one, VolumeFilter) else 2
+        if layout.arrange(plot_count):
+            self._fill_views()
+
+    def _fill_views(self) -> None:
+        one, background = self.shown, None
+        volumes, charts = (one.comparison.volumes(), one.comparison.charts()) if one else ({}, [])
+        if isinstance(one, ScanFilter):
+            background = one.flow_scan.record.get("MagnitudeVolume")
+            one.flow_scan.display.handles_visible = False  # they would hide the wall
+            one.flow_scan.display.draw_frame()
+        elif one and (source := one.source):
+            background = sources.shown_node(source.magnitude)
+            if segmentation := sources.shown_node(source.segmentation):
+                layout.keep_out(segmentation)
+        layout.fill(background, volumes, charts)
+        self._frame_views()
+        self._view_observations.clear()
+        if isinstance(one, VolumeFilter):  # its arrows follow the slice
+            one.comparison.draw_arrows()
+            for key in ("Before", "After"):
+                view = layout.slice_node(key)
+                self._view_observations.add(view, "ModifiedEvent", one.comparison.draw_arrows)
+        for other in self._all:
+            other.comparison.show_arrows(other is one and self.arrows_visible)
+
+    def _frame_views(self) -> None:
+        """Only when something else is shown, so that a user's zoom outlasts a new filter."""
+        one = self.shown
+        if isinstance(one, ScanFilter):
+            if (target := (one, one.vessel)) != self._framed:
+                layout.frame(*_place_of_vessel(one.flow_scan, one.vessel))
+                self._framed = target
+        elif one and one is not self._framed and (subject := one.comparison.subject):
+            size_mm = (subject.box_shape * subject.spacing_mm)[:2]
+            layout.frame(subject.voxels_to_ras, subject.centre_ras, size_mm)
+            self._framed = one
+
+    def _draw_frames(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            return
+        for flow_scan, scan_filter in self._scans.items():
+            scan_filter.comparison.draw_frame(flow_scan.frame)
+        for one in self.volumes:
+            one.comparison.draw_frame(one.frame)
+
+    def _follow(self) -> None:
+        scene = slicer.mrmlScene
+        if scene.IsClosing():
+            self._forget_all()
+        if self._is_following or scene.IsBatchProcessing():
+            return
+        self._is_following = True
+        try:
+            self._follow_scans()
+            self._follow_volumes()
+            if self.shown not in self._all:
+                self.shown = None
+            if layout.is_arranged():
+                self._fill_views()
+        finally:
+            self._is_following = False
+
+    def _forget_all(self) -> None:
+        self._view_observations.clear()
+        for one in self.volumes:
+            one.release()
+        self._scans, self.volumes, self.problems = {}, [], {}
+        self.shown = self._framed = None
+        self.arrows_visible = True
+
+    def _follow_scans(self) -> None:
+        scans = workspace().scans
+        for flow_scan in [known for known in self._scans if known not in scans]:
+            gone = self._scans.pop(flow_scan)
+            if flow_scan.record.node in workspace().problems:
+                with workspace().changing():
+                    gone.discard_nodes()
+        for flow_scan in scans:
+            self.of_scan(flow_scan).follow()
+
+    def _follow_volumes(self) -> None:
+        self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
+        known = [*self.problems, *(one.record.node for one in self.volumes)]
+        for node in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode"):
+            if node.GetModuleName() == MODULE_NAME and node not in known:
+                self._read(Record(node))
+        for one in list(self.volumes):
+            one.follow()
+            if not (one.record.node.GetScene() and one.output and one.source):
+                self.volumes.remove(one)
+                self.remove(one)
+
+    def _read(self, record: Record) -> None:
+        try:
+            record.check_version()
+            one = VolumeFilter(record, self._draw_frames)
+            with workspace().changing():
+                one.resume()
+            self.volumes.append(one)
+        except PCFlowError as error:
+            self.problems[record.node] = f"{record.name} cannot be used. {error}"
+            logger.warning("%s", self.problems[record.node])
+
+
+def _place_of_vessel(
+    flow_scan: FlowScan, name: str | None
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The arguments of `layout.frame`. With no vessel, for wherever blood flows."""
+    scan, appearance = flow_scan.scan, flow_scan.display.appearance
+    centre, size_mm = appearance.centre, appearance.size_mm
+    if name is not None:
+        points = flow_scan.result.vessels[name].contours.points.reshape(-1, 2)
+        centre = (points.min(axis=0) + points.max(axis=0)) / 2
+        size_mm = (np.ptp(points, axis=0) + 2) * scan.spacing_xy_mm
+    return space.pixels_to_ras_matrix(scan), space.to_ras(scan, centre), size_mm
+
+
+@cache
+def filters() -> Filters:
+    return Filters()

@@ -1,0 +1,22 @@
+"""Filter settings in a saved scene."""
+
+from dataclasses import asdict
+
+from pcflow.pipeline.filtering import FilterSettings
+from pcflow.scene.nodes import Record
+
+PARAMETER = "FilterSettings"
+
+
+def write_settings(record: Record, settings: FilterSettings | None) -> None:
+    # numpy's integers are accepted as settings, but not by JSON.
+    values = settings and {
+        name: value.item() if hasattr(value, "item") else value
+        for name, value in asdict(settings).items()
+    }
+    record.write(PARAMETER, values)
+
+
+def read_settings(record: Record) -> FilterSettings | None:
+    saved = record.read(PARAMETER)
+    return None if saved is None else FilterSettings(**saved)

@@ -1,0 +1,19 @@
+import pytest
+
+
+@pytest.fixture
+def logic(mrml_scene):
+    from PCFlowFilterLib.logic import Logic, start
+
+    start()
+    return Logic()
+
+
+@pytest.fixture
+def swirl(logic):
+    """The noisy double-oblique scan of three components, filtered."""
+    from Testing.scene.filtering import fields
+
+    flow_scan = fields.open_swirl()
+    logic.filter_scan(flow_scan.record.node)
+    return flow_scan
