@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 from pcflow._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pcflow.batch import run_batch as run_batch
     from pcflow.filtering import filter_velocity as filter_velocity
     from pcflow.measurement import Flow as Flow
     from pcflow.measurement import measure as measure
     from pcflow.outputs import load_contours as load_contours
     from pcflow.outputs import save as save
     from pcflow.outputs import save_contours as save_contours
+    from pcflow.outputs.comparison import compare as compare
     from pcflow.pipeline import Result as Result
     from pcflow.pipeline import analyze as analyze
     from pcflow.pipeline.study import Study as Study
@@ -55,11 +57,13 @@ _HOMES = {
     "analyze": "pipeline",
     "analyze_study": "pipeline.study",
     "combine": "pipeline.study",
+    "compare": "outputs.comparison",
     "filter_velocity": "filtering",
     "find": "reading",
     "load": "reading",
     "load_contours": "outputs",
     "measure": "measurement",
+    "run_batch": "batch",
     "save": "outputs",
     "save_contours": "outputs",
     "segment": "segmentation",

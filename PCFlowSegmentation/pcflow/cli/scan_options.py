@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -13,7 +13,12 @@ from pcflow.reading.facts import FACTS
 def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the scan, and what its files do not record")
     group.add_argument("--series", type=int, metavar="N", help="the scan's series number")
-    for name, fact in FACTS.items():
+    add_facts(group, FACTS)
+
+
+def add_facts(group: argparse._ActionsContainer, names: Iterable[str]) -> None:
+    for name in names:
+        fact = FACTS[name]
         metavar = fact.unit.upper().replace("/", "_") or ("FILE" if fact.kind is str else "N")
         group.add_argument(fact.flag, dest=name, type=fact.kind, metavar=metavar, help=fact.label)
 
@@ -26,16 +31,22 @@ def scan_facts(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in FACTS if (value := getattr(arguments, name)) is not None}
 
 
-@contextmanager
-def progress(description: str, unit: str = "file") -> Iterator[Callable[[int, int], None]]:
-    """Yield a callback of (done, total). It draws a bar on a terminal, once the work runs long."""
+def can_draw_bars() -> bool:
     # Slicer does not bundle tqdm.
-    if find_spec("tqdm") is None or not sys.stderr.isatty():
+    return find_spec("tqdm") is not None and sys.stderr.isatty()
+
+
+@contextmanager
+def progress(
+    description: str, unit: str = "file", start: int = 0
+) -> Iterator[Callable[[int, int], None]]:
+    """Yield a callback of (done, total). It draws a bar on a terminal, once the work runs long."""
+    if not can_draw_bars():
         yield lambda done, total: None
         return
     from tqdm import tqdm
 
-    with tqdm(desc=description, unit=unit, delay=0.3, leave=False) as bar:
+    with tqdm(desc=description, unit=unit, initial=start, delay=0.3, leave=False) as bar:
 
         def report(done: int, total: int) -> None:
             bar.total = total

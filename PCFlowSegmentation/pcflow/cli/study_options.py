@@ -15,14 +15,7 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("study quantities")
     group.add_argument("--height", type=float, metavar="CM", help="in place of the header's")
     group.add_argument("--weight", type=float, metavar="KG", help="in place of the header's")
-    for flag, side, default in [("--qp", "pulmonary", "MPA"), ("--qs", "systemic", "AAo")]:
-        group.add_argument(
-            flag,
-            action="append",
-            default=[],
-            metavar="NAME[+NAME]",
-            help=f"the vessels that add up to {side} flow (default: {default})",
-        )
+    add_shunt_arguments(group)
     group.add_argument(
         "--pulse-pressure",
         action="append",
@@ -48,6 +41,18 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_shunt_arguments(group: argparse._ActionsContainer) -> None:
+    """--qp and --qs, whose values `vessel_names` reads."""
+    for flag, side, default in [("--qp", "pulmonary", "MPA"), ("--qs", "systemic", "AAo")]:
+        group.add_argument(
+            flag,
+            action="append",
+            default=[],
+            metavar="NAME[+NAME]",
+            help=f"the vessels that add up to {side} flow (default: {default})",
+        )
+
+
 def inputs_from(arguments: argparse.Namespace) -> StudyInputs:
     """The study's inputs, checked."""
     pressures = _by_name(arguments.pulse_pressure, float, "--pulse-pressure 40, or MPA=15")
@@ -58,15 +63,15 @@ def inputs_from(arguments: argparse.Namespace) -> StudyInputs:
         raise PCFlowError("--use needs a vessel and a series, as in --use AAo=5.")
     ends = StudyInputs.path_ends
     if arguments.path_ends is not None:
-        names = _names([arguments.path_ends])
+        names = vessel_names([arguments.path_ends])
         if len(names) != 2 or arguments.path_length is None:
             raise PCFlowError("Write --path-ends with two vessels, and give --path-length too.")
         ends = names[0], names[1]
     return StudyInputs(
         height_cm=arguments.height,
         weight_kg=arguments.weight,
-        pulmonary=_names(arguments.qp),
-        systemic=_names(arguments.qs),
+        pulmonary=vessel_names(arguments.qp),
+        systemic=vessel_names(arguments.qs),
         pulse_pressure_mmhg=pressures.get("", pressures or None),
         path_length_mm=arguments.path_length,
         path_ends=ends,
@@ -74,13 +79,14 @@ def inputs_from(arguments: argparse.Namespace) -> StudyInputs:
     )
 
 
-def add_export_arguments(parser: argparse.ArgumentParser) -> None:
+def add_export_arguments(parser: argparse.ArgumentParser, *, offer_name: bool = True) -> None:
     """The options that `exports_from` reads."""
     group = parser.add_argument_group("what is saved")
     group.add_argument("--no-report", action="store_true", help="leave out report.html")
-    group.add_argument(
-        "--show-name", action="store_true", help="put the name and birth date in report.html"
-    )
+    if offer_name:
+        group.add_argument(
+            "--show-name", action="store_true", help="put the name and birth date in report.html"
+        )
     group.add_argument("--sr", action="store_true", help="add a DICOM structured report")
     group.add_argument(
         "--masks",
@@ -100,7 +106,7 @@ def exports_from(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _names(texts: Iterable[str]) -> list[str]:
+def vessel_names(texts: Iterable[str]) -> list[str]:
     """The names in repeated options, each of which may list several: "RPA+LPA", "AAo, DAo"."""
     return [name.strip() for text in texts for name in re.split("[+,]", text) if name.strip()]
 

@@ -65,7 +65,7 @@ def load_contours(path: str | PathLike[str], scan: Scan) -> SavedContours:
 def read_contours(path: str | PathLike[str]) -> list[SavedContours]:
     """The contours of each scan in a file, or in a folder's contours.json. Needs no images."""
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
-    return _decode(read_file(file, "contours"), str(file))
+    return decode(read_file(file, "contours"), str(file))
 
 
 def contours_to_text(
@@ -77,7 +77,7 @@ def contours_to_text(
 
 def contours_from_text(text: str, scan: Scan) -> SavedContours:
     """What `load_contours` would read."""
-    return required_for(scan, _decode(text, "The saved text"), "the saved text")
+    return required_for(scan, decode(text, "The saved text"), "the saved text")
 
 
 def saved_for(scan: ScanReference, saved: Sequence[SavedContours]) -> SavedContours | None:
@@ -155,7 +155,8 @@ def _vessel_record(contours: Contours, flipped: bool) -> Record:
     }
 
 
-def _decode(text: str | bytes, source: str) -> list[SavedContours]:
+def decode(text: str | bytes, source: str) -> list[SavedContours]:
+    """The inverse of `encode`. `source` is what errors call the text."""
     record = parse_record(text, "contours", FORMAT_VERSION, source)
     try:
         saved = [_decode_scan(entry) for entry in record["scans"]]

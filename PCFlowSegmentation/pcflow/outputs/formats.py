@@ -13,6 +13,10 @@ Record = dict[str, Any]
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+class NewerFormatError(PCFlowError):
+    """A file is sound, but from a later PCFlow."""
+
+
 def json_bytes(record: Record) -> bytes:
     """Indented, ASCII-only JSON. NaN is a bug and raises: a missing value is None."""
     return (json.dumps(record, indent=2, allow_nan=False) + "\n").encode()
@@ -56,7 +60,7 @@ def parse_record(text: str | bytes, kind: str, newest_version: int, source: str)
     if not isinstance(version, int) or version < 1:
         raise PCFlowError(f"{source} has no valid format_version. Save the {kind} again.")
     if version > newest_version:
-        raise PCFlowError(
+        raise NewerFormatError(
             f"{source} has format version {version}, and this PCFlow reads up to version "
             f"{newest_version}. Update PCFlow."
         )

@@ -70,10 +70,15 @@ def results_record(analysis: Result | Study) -> Record:
 def read_results(path: str | PathLike[str]) -> Record:
     """A results.json, or that of a folder, as `results_record` gave it."""
     file = Path(path) / FILE_NAME if Path(path).is_dir() else Path(path)
-    record = parse_record(read_file(file, "results"), "results", FORMAT_VERSION, str(file))
+    return parse_results(read_file(file, "results"), str(file))
+
+
+def parse_results(text: bytes, source: str) -> Record:
+    """`source` is what errors call the text."""
+    record = parse_record(text, "results", FORMAT_VERSION, source)
     vessels = record.get("vessels")
     if not isinstance(vessels, dict) or not all(isinstance(v, dict) for v in vessels.values()):
-        raise PCFlowError(f"{file} is damaged (it lacks its vessels). Save the results again.")
+        raise PCFlowError(f"{source} is damaged (it lacks its vessels). Save the results again.")
     return record
 
 

@@ -46,16 +46,27 @@ def save(
         Replace contours.json even if frames that a person drew would be lost.
     """
     study, folder = as_study(analysis), Path(folder)
-    contours = [saved_contours(result) for result in study.results]
     if not overwrite:
+        contours = [saved_contours(result) for result in study.results]
         contour_files.protect_edits(folder / contour_files.FILE_NAME, contours)
+    files = study_files(
+        study, report=report, show_name=show_name, structured_report=structured_report, masks=masks
+    )
+    has_results = (folder / result_files.FILE_NAME).is_file()
+    outdated = dict.fromkeys([REPORT_NAME, STRUCTURED_REPORT_NAME] if has_results else [])
+    write_together({folder / name: content for name, content in (outdated | files).items()})
+    return [folder / name for name in files]
 
-    files: dict[str, bytes | None] = {
+
+def study_files(
+    study: Study, *, report: bool, show_name: bool, structured_report: bool, masks: str | None
+) -> dict[str, bytes]:
+    """What `save` writes, by relative path, with results.json last."""
+    contours = [saved_contours(result) for result in study.results]
+    files = {
         contour_files.FILE_NAME: contour_files.encode(contours).encode(),
         CURVES_NAME: result_files.curves_csv(study),
     }
-    if (folder / result_files.FILE_NAME).is_file():
-        files |= {REPORT_NAME: None, STRUCTURED_REPORT_NAME: None}
     if report:
         from pcflow.outputs.report import report_html
 
@@ -69,9 +80,7 @@ def save(
 
         files |= {f"{MASKS_NAME}/{name}": data for name, data in mask_files(study, masks).items()}
     files[result_files.FILE_NAME] = json_bytes(result_files.results_record(study))
-
-    write_together({folder / name: content for name, content in files.items()})
-    return [folder / name for name, content in files.items() if content is not None]
+    return files
 
 
 def saved_contours(result: Result) -> SavedContours:

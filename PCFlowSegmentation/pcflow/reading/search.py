@@ -5,7 +5,7 @@ from typing import Any
 
 from pcflow.reading.dicom import find_dicom
 from pcflow.reading.entry import ScanEntry, listing
-from pcflow.reading.sources import Paths, Unreadable, as_paths, list_files
+from pcflow.reading.sources import Paths, SourceFile, Unreadable, as_paths, list_files
 from pcflow.reading.volume_pairs import find_volume_pairs
 from pcflow.values import PCFlowError, Scan
 
@@ -27,6 +27,11 @@ def find_some(path: Paths, *, progress: Progress | None = None) -> list[ScanEntr
     if not entries:
         raise PCFlowError(excuse)
     return entries
+
+
+def find_among(files: list[SourceFile]) -> list[ScanEntry]:
+    """As `find`, among files that are already listed."""
+    return find_dicom(files, [], None) or find_volume_pairs(files)
 
 
 def load(

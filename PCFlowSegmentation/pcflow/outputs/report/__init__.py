@@ -44,7 +44,8 @@ def report_html(analysis: Result | Study, *, show_name: bool = False) -> str:
                 "cines": {name: pictures.cine(vessel) for name, vessel in vessels.items()},
             }
         )
-    return _template().render(
+    template = templates().get_template("page.html")
+    return template.render(
         patient=patient,
         record=results_record(study),
         vessels=study.vessels,
@@ -63,16 +64,17 @@ def report_html(analysis: Result | Study, *, show_name: bool = False) -> str:
 
 
 @cache
-def _template() -> jinja2.Template:
+def templates(*folders: Path) -> jinja2.Environment:
+    """The report's templates and style sheet, and those in `folders`. All text is escaped."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader([*folders, Path(__file__).parent]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters["css_text"] = _css_text
-    return environment.get_template("page.html")
+    return environment
 
 
 def _css_text(text: str) -> str:

@@ -63,7 +63,7 @@ def analyze_study(
     for done, entry in enumerate(entries, 1):
         chosen = None
         try:
-            scan = entry.load(**facts) if len(entries) == 1 else _load_asking(entry, facts, needed)
+            scan = entry.load(**facts) if len(entries) == 1 else load_asking(entry, facts, needed)
             if chosen := Plan() if plan is None else plan(entry, scan):
                 results.append(_follow(scan, chosen, settings))
         except PCFlowError as error:
@@ -87,7 +87,7 @@ def analyze_study(
     return combine(results, inputs, failures)
 
 
-def _load_asking(entry: ScanEntry, facts: Mapping[str, Any], needed: set[str]) -> Scan:
+def load_asking(entry: ScanEntry, facts: Mapping[str, Any], needed: set[str]) -> Scan:
     """Load with only the facts that the scan asks for, and add those to `needed`."""
     used: dict[str, Any] = {}
     while True:

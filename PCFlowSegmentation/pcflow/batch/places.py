@@ -1,0 +1,174 @@
+"""The folders and zips under a root, and what each holds."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from pcflow.batch.ledger import LEDGER_NAME
+from pcflow.batch.privacy import Secrets
+from pcflow.reading import SourceFile
+from pcflow.reading.inventory import Holding, take_inventory
+from pcflow.reading.sources import list_files
+from pcflow.reading.volumes import SUFFIX
+from pcflow.values import PCFlowError
+
+# File managers leave these behind when someone merely looks at a folder.
+LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"})
+INSTANCE_BITS = 4096
+
+Parts = tuple[str, ...]
+
+
+def digest(*values: object) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A folder's own files, or a zip. `stamp` changes when they do; `parts` lead from the root."""
+
+    parts: Parts
+    stamp: str
+    size_bytes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """One study's files in one place. It names nobody, so it can be kept between runs.
+
+    Attributes
+    ----------
+    key
+        The same for all files of one patient's study.
+    title
+        What to call the study if its folder holds others too.
+    files
+        Indices into `files_at`; None for all.
+    images
+        For each series and role, a bit for each instance number.
+    series
+        By series number, which series has it.
+    """
+
+    key: str
+    title: str
+    files: list[int] | None
+    stamp: str
+    images: dict[str, int]
+    series: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """`problem` is about files of no use; `private` has digests of names that show a patient's."""
+
+    shares: list[Share] = field(default_factory=list)
+    problem: str | None = None
+    private: list[str] = field(default_factory=list)
+
+
+def walk(root: Path, parts: Parts = (), above: frozenset[Path] = frozenset()) -> Iterator[Place]:
+    """Every place under `root`, less hidden folders and those of a batch's own output."""
+    path = root.joinpath(*parts)
+    try:
+        if not path.is_dir():
+            yield Place(parts, _stamp([path]), path.stat().st_size)
+            return
+        if (real := path.resolve()) in above or (parts and (path / LEDGER_NAME).exists()):
+            return
+        files, branches = _children(path)
+        if files or not branches:
+            yield Place(parts, _stamp(files), sum(file.stat().st_size for file in files))
+    except OSError:
+        yield Place(parts, "unreadable")  # its survey says why
+        return
+    for branch in branches:
+        yield from walk(root, (*parts, branch), above | {real})
+
+
+def _children(folder: Path) -> tuple[list[os.DirEntry[str]], list[str]]:
+    """A folder's own files, and the names of what is a place itself."""
+    files, branches = [], []
+    with os.scandir(folder) as children:
+        for child in sorted(children, key=lambda child: child.name):
+            if child.name.startswith(".") or child.name in LITTER:
+                continue
+            if child.is_file() and not child.name.lower().endswith(".zip"):
+                files.append(child)
+            elif child.is_dir() or child.is_file() or child.is_symlink():
+                branches.append(child.name)
+    return files, branches
+
+
+def _stamp(files: Iterable[Path | os.DirEntry[str]]) -> str:
+    statuses = ((file.name, file.stat()) for file in files)
+    return digest([(name, status.st_size, status.st_mtime_ns) for name, status in statuses])
+
+
+def files_at(path: Path) -> list[SourceFile]:
+    """A place's files, in a fixed order."""
+    try:
+        if path.is_dir():
+            return [SourceFile(file.path, file.stat().st_size) for file in _children(path)[0]]
+        with path.open("rb") as stream:
+            if path.suffix.lower() == ".zip" and stream.read(2) != b"PK":
+                raise PCFlowError(f"{path} is not a zip. Copy or export it again.")
+        return list_files([path])[0]
+    except OSError as error:
+        raise PCFlowError(
+            f"{path} cannot be read ({error.strerror}). Check that it is there and may be read."
+        ) from error
+
+
+@lru_cache(maxsize=1)
+def shared_files_at(path: Path, stamp: str) -> list[SourceFile]:
+    """`files_at`, listed once for all the studies that a worker takes from one place."""
+    return files_at(path)
+
+
+def survey(path: Path) -> Survey:
+    """Read every header in a place."""
+    try:
+        files = files_at(path)
+    except PCFlowError as error:
+        return Survey(problem=Secrets([]).strike(str(error), [path.parent]))
+    inventory = take_inventory(files)
+    secrets = Secrets(inventory.people.values())
+    problem = None
+    if count := len(inventory.problems):
+        problem = secrets.strike(inventory.problems[0], [path, path.parent])
+        if count > 1:
+            problem = f"{count:,} files are damaged. The first: {problem}"
+    is_shared = len(inventory.holdings) > 1
+    return Survey(
+        [_share(holding, files, secrets, is_shared) for holding in inventory.holdings],
+        problem,
+        [digest(part) for part in path.parts if secrets.shown_by(part)],
+    )
+
+
+def _share(holding: Holding, files: list[SourceFile], secrets: Secrets, is_shared: bool) -> Share:
+    own = [files[index] for index in holding.files]
+    if (who := holding.identity) is None:
+        # Such files name no patient, so no two pairs are ever taken for one study.
+        key, title = digest(own[-1].path.name), SUFFIX.sub("", own[-1].path.name)
+    else:
+        key = digest(who.patient_id, who.patient_name.rstrip("^"), who.birth_date, who.study_uid)
+        title = "_".join(filter(None, [who.patient_id, who.study_date]))
+    images = {
+        digest(series): sum({1 << number % INSTANCE_BITS for number in numbers})
+        for series, numbers in holding.images.items()
+    }
+    return Share(
+        key=key,
+        title=title if title and not secrets.shown_by(title) else f"study-{key[:8]}",
+        files=holding.files if is_shared else None,
+        stamp=_stamp(dict.fromkeys(file.path for file in own)),
+        images=images,
+        series={str(number): digest(uid) for number, uid in holding.series_uids.items()},
+    )

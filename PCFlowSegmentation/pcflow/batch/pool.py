@@ -1,0 +1,229 @@
+"""Running calls in processes that may die or hang, on this machine or on a Dask cluster.
+
+The standard pools do not fit: one death breaks all their calls, a hung call cannot be stopped,
+and they either fork or run the user's script again.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pcflow._version import __version__
+from pcflow.values import PCFlowError
+
+T = TypeVar("T")
+Tag = TypeVar("Tag")
+
+START = "import sys; sys.path[:] = sys.argv[1:]; from pcflow.batch.worker import serve; serve()"
+ONE_THREAD = dict.fromkeys(
+    [
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    ],
+    "1",
+)
+CONNECT_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Task(Generic[T]):
+    """A call that can be pickled, and the time that it may take."""
+
+    call: Callable[[], T]
+    timeout_s: float
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A task gave no answer, for this reason."""
+
+    reason: str
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-c", START, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ONE_THREAD,
+            start_new_session=True,  # Ctrl-C is for the parent alone
+        )
+        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._answers.put(pickle.load(answers))
+        self._answers.put(None)
+
+    def ask(self, task: Task[T]) -> T | Lost:
+        """Raises EOFError if the process dies, and queue.Empty if it takes too long."""
+        assert self._process.stdin is not None
+        with suppress(OSError, ValueError):  # a dead worker's listener says so
+            pickle.dump((pickle.dumps(task.call), task.timeout_s), self._process.stdin)
+            self._process.stdin.flush()
+        if (answer := self._answers.get(timeout=task.timeout_s)) is None:
+            raise EOFError
+        value: T = answer[0]
+        return value if answer[1] is None else Lost(f"PCFlow failed on it ({answer[1]}).")
+
+    def stop(self) -> int:
+        assert self._process.stdin is not None
+        self._process.kill()
+        # PythonSlicer is only a launcher: the Python behind it ends when its input does.
+        with suppress(OSError):
+            self._process.stdin.close()
+        return self._process.wait()
+
+
+class Crew:
+    """Workers that start when needed and serve one task after another. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._is_closed = False
+
+    def run(self, task: Task[T]) -> T | Lost:
+        """A death may not be the task's fault, so it gets a second try."""
+        for _ in range(2):
+            with self._lock:
+                if self._is_closed:
+                    return Lost("The batch was stopped.")
+                worker = self._idle.pop() if self._idle else _Worker()
+                self._busy.add(worker)
+            try:
+                answer = worker.ask(task)
+            except queue.Empty:
+                worker.stop()
+                return Lost(
+                    f"It took over {task.timeout_s:.3g} s and was stopped. Check its files, or "
+                    "allow more time (--timeout)."
+                )
+            except EOFError:
+                code = worker.stop()
+                continue
+            finally:
+                with self._lock:
+                    self._busy.discard(worker)
+            with self._lock:
+                self._idle.append(worker)
+            return answer
+        how = f"signal {-code}" if code < 0 else f"exit code {code}"
+        return Lost(
+            f"Its worker process died twice ({how}). Check its files, or if memory ran out, use "
+            "fewer jobs."
+        )
+
+    def stop_idle(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().stop()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for worker in self._busy:
+                worker.stop()
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`width` gives the number of tasks that can run at once, which on a cluster may change."""
+
+    submit: Callable[[Task[Any]], Future[Any]]
+    width: Callable[[], int]
+
+    def run(self, tasks: Iterable[tuple[Tag, Task[T]]]) -> Iterator[tuple[Tag, T | Lost]]:
+        """Answers as they come. Few tasks are handed out ahead, so that memory stays flat."""
+        waiting = iter(tasks)
+        running: dict[Future[Any], Tag] = {}
+        try:
+            while True:
+                room = 2 * self.width()
+                while len(running) < room and (item := next(waiting, None)):
+                    running[self.submit(item[1])] = item[0]
+                if not running:
+                    return
+                # Without a timeout, Windows would not notice Ctrl-C.
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                    error = future.exception()
+                    lost = None if error is None else Lost(f"It could not be run ({error}).")
+                    yield running.pop(future), lost or future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def core_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@contextmanager
+def local_pool(jobs: int) -> Iterator[Pool]:
+    crew, threads = Crew(), ThreadPoolExecutor(jobs)
+    try:
+        yield Pool(lambda task: threads.submit(crew.run, task), lambda: jobs)
+    finally:
+        crew.close()
+        threads.shutdown(cancel_futures=True)
+        crew.stop_idle()
+
+
+# On a Dask worker. Tasks run in processes of their own there too, so that a bad study cannot
+# take the Dask worker with it, and threads do not wait for each other's interpreter lock.
+_cluster_crew = Crew()
+
+
+def _run_on_cluster(task: Task[T]) -> T | Lost:
+    return _cluster_crew.run(task)
+
+
+def _leave_cluster() -> None:
+    _cluster_crew.stop_idle()
+
+
+@contextmanager
+def cluster_pool(address: str) -> Iterator[Pool]:
+    try:
+        import distributed
+    except ModuleNotFoundError as error:
+        raise PCFlowError('A cluster needs Dask: pip install "pcflow[cluster]".') from error
+    try:
+        client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise PCFlowError(
+            f"No Dask scheduler answers at {address}. Give its address as tcp://HOST:PORT."
+        ) from error
+
+    def width() -> int:
+        if client.status != "running":
+            raise PCFlowError("The Dask scheduler is gone. Run the batch again to go on.")
+        return max(int(sum(client.nthreads().values())), 1)
+
+    with client:
+        versions = client.run(lambda: __import__("pcflow").__version__, on_error="return")
+        if any(version != __version__ for version in versions.values()):
+            raise PCFlowError(f"Install PCFlow {__version__} on every worker of the cluster.")
+        executor = client.get_executor(pure=False)
+        try:
+            yield Pool(lambda task: executor.submit(_run_on_cluster, task), width)
+        finally:
+            if client.status == "running":
+                client.run(_leave_cluster, on_error="ignore")

@@ -1,0 +1,301 @@
+"""A batch from start to end."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pcflow._version import __version__
+from pcflow.batch import job, rows
+from pcflow.batch.folder import StudyFolder
+from pcflow.batch.grouping import Found, gather
+from pcflow.batch.labels import label_studies
+from pcflow.batch.ledger import Ledger, open_ledger
+from pcflow.batch.places import Place, Share, Survey, digest, survey, walk
+from pcflow.batch.pool import Lost, Pool, Task, cluster_pool, core_count, local_pool
+from pcflow.batch.summary import SUMMARY_NAME, Summary
+from pcflow.batch.table import Orders, read_table
+from pcflow.outputs import contour_files
+from pcflow.outputs.formats import Record
+from pcflow.outputs.links import link_bytes
+from pcflow.outputs.masks import FORMATS
+from pcflow.outputs.result_files import settings_record
+from pcflow.pipeline import Settings
+from pcflow.pipeline.study import StudyInputs
+from pcflow.reading.facts import Facts
+from pcflow.reading.sources import as_paths
+from pcflow.segmentation import METHODS
+from pcflow.values import PCFlowError
+from pcflow.values.arrays import positive_number
+from pcflow.values.errors import choose
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+
+DEFAULT_TIMEOUT_S = 300.0
+MAX_TIMEOUT_S = 86_400.0
+# One folder may hold a whole cohort, so its headers get one more timeout for each such amount.
+BYTES_PER_TIMEOUT = 2**30
+ORPHANED = (
+    "This folder holds a reader's corrections, but its study is no longer where it was. Move "
+    "contours.json to the study's new folder, or delete it."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """What a run did.
+
+    Attributes
+    ----------
+    counts
+        The number of studies by status. A study is "ok" if any of its scans gave a result.
+    analysed
+        The labels of the studies that this run worked on; the others were finished already.
+    doubtful
+        The number of studies that the review page puts first.
+    ignored_columns
+        The table's headings that mean nothing to PCFlow.
+    """
+
+    folder: Path
+    counts: Mapping[str, int]
+    analysed: tuple[str, ...]
+    doubtful: int
+    ignored_columns: tuple[str, ...]
+
+    @property
+    def summary(self) -> Path:
+        return self.folder / SUMMARY_NAME
+
+
+def run_batch(
+    root: PathLike,
+    out: PathLike,
+    *,
+    table: PathLike | None = None,
+    settings: Settings | None = None,
+    inputs: StudyInputs | None = None,
+    facts: Mapping[str, Any] | None = None,
+    report: bool = True,
+    structured_report: bool = False,
+    masks: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    timeout_s: float = DEFAULT_TIMEOUT_S,
+    search_progress: Progress | None = None,
+    progress: Progress | None = None,
+) -> Batch:
+    """Analyse every study under `root` that `out` does not hold yet, and summarise them all.
+
+    A study that fails is a row of summary.csv with its reason. docs/batch.md has the details.
+
+    Parameters
+    ----------
+    table
+        A CSV file of seeds, contours and facts. Studies that it does not name need no clicks.
+    facts
+        As for `pcflow.load`, but each reaches only the scans that lack it.
+    report, structured_report, masks
+        As for `pcflow.save`.
+    jobs
+        The number of worker processes; by default one for each core.
+    scheduler
+        The address of a Dask scheduler, whose workers must see `root` at the same path.
+    timeout_s
+        How long one study may take.
+    search_progress, progress
+        Called with (folders searched, in all), then with (studies finished, in all).
+    """
+    root, out = as_paths(root)[0].resolve(), Path(out).expanduser().resolve()
+    recipe = job.Recipe(
+        root=root,
+        settings=settings or Settings(),
+        inputs=inputs or StudyInputs(),
+        facts={name: value for name, value in (facts or {}).items() if value is not None},
+        exports={
+            "report": report,
+            "show_name": False,
+            "structured_report": structured_report,
+            "masks": masks,
+        },
+    )
+    _check(recipe, out, jobs, scheduler, timeout_s)
+    seeds = None if table is None else read_table(Path(table))
+    workers = cluster_pool(scheduler) if scheduler else local_pool(jobs or core_count())
+    with workers as pool, open_ledger(out) as ledger:
+        run = _Run(recipe, out, ledger, pool, timeout_s)
+        studies = run.find_studies(search_progress or _quiet)
+        orders, unknown = seeds.orders(studies) if seeds else ({}, {})
+        analysed = run.analyse(studies, orders, progress or _quiet)
+        summary = Summary(out, studies, run.unsaved, unknown | run.orphans(studies))
+        summary.write()
+    return Batch(
+        folder=out,
+        counts=Counter(case.status for case in summary.cases),
+        analysed=tuple(label for label in studies if label in analysed),
+        doubtful=sum(case.is_doubtful for case in summary.cases),
+        ignored_columns=tuple(seeds.ignored if seeds else ()),
+    )
+
+
+def _quiet(done: int, total: int) -> None:
+    pass
+
+
+def _check(
+    recipe: job.Recipe, out: Path, jobs: int | None, scheduler: str | None, timeout_s: float
+) -> None:
+    """Refuse now what would otherwise fail in every study."""
+    if out == recipe.root:
+        raise PCFlowError(
+            "The results would lie among the images. Give them a folder of their own."
+        )
+    if jobs is not None and scheduler:
+        raise PCFlowError("A cluster has its own workers. Give --jobs or --scheduler, not both.")
+    if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+        raise PCFlowError(f"The number of jobs must be a whole number from 1, not {jobs!r}.")
+    if positive_number(timeout_s, "The timeout") > MAX_TIMEOUT_S:
+        raise PCFlowError(f"The timeout is in seconds, up to {MAX_TIMEOUT_S:g}.")
+    choose(METHODS, recipe.settings.method, "segmentation method")
+    Facts.stated(recipe.facts)
+    if recipe.exports["masks"] is not None:
+        choose(FORMATS, recipe.exports["masks"], "mask format")
+    # Slicer installs a missing library when it sees this process fail to import it.
+    if recipe.exports["report"]:
+        import_module("jinja2")
+    if recipe.settings.method == "gvf":
+        import_module("skimage")
+
+
+class _Run:
+    def __init__(
+        self, recipe: job.Recipe, out: Path, ledger: Ledger, pool: Pool, timeout_s: float
+    ) -> None:
+        self._recipe, self._root, self._out = recipe, recipe.root, out
+        self._ledger, self._pool, self._timeout_s = ledger, pool, timeout_s
+        self._private: set[str] = set()
+        self._shared_request = digest(
+            __version__,
+            settings_record(recipe.settings),
+            asdict(recipe.inputs),
+            {name: str(value) for name, value in recipe.facts.items()},
+            recipe.exports,
+        )
+        self.unsaved: dict[str, list[Record]] = {}
+
+    def find_studies(self, progress: Progress) -> dict[str, Found]:
+        surveys = self._surveys(list(walk(self._root)), progress)
+        self._private = {name for _, one in surveys for name in one.private}
+        found = gather(surveys)
+        if all(not study.key and not study.problem for study in found):
+            raise PCFlowError(
+                f"No study was found under {self._root}: it holds no MR images. Check the path."
+            )
+        is_root_inside = self._root.is_relative_to(self._out)
+        reserved = self._root.relative_to(self._out).parts[:1] if is_root_inside else ()
+        earlier = self._ledger.labels()
+        studies = label_studies(found, self._root, earlier, self._is_private, reserved)
+        self._ledger.keep_labels({label: study.identity for label, study in studies.items()})
+        return studies
+
+    def _is_private(self, name: str) -> bool:
+        return digest(name) in self._private
+
+    def _surveys(self, places: list[Place], progress: Progress) -> list[tuple[Place, Survey]]:
+        """Headers are read in workers too, and only where files changed or were damaged."""
+        surveys: dict[Place, Survey] = {}
+
+        def name(place: Place) -> str:
+            return digest(__version__, str(self._root), place.parts)
+
+        def tasks() -> Iterator[tuple[Place, Task[Survey]]]:
+            for place in places:
+                if text := self._ledger.survey(name(place), place.stamp):
+                    known = json.loads(text)
+                    shares = [Share(**share) for share in known["shares"]]
+                    surveys[place] = Survey(shares, private=known["private"])
+                    continue
+                timeout_s = self._timeout_s * (1 + place.size_bytes // BYTES_PER_TIMEOUT)
+                yield place, Task(partial(survey, self._root.joinpath(*place.parts)), timeout_s)
+
+        for place, answer in self._pool.run(tasks()):
+            found = Survey(problem=answer.reason) if isinstance(answer, Lost) else answer
+            surveys[place] = found
+            if not found.problem:
+                self._ledger.keep_survey(name(place), place.stamp, json.dumps(asdict(found)))
+            progress(len(surveys), len(places))
+        return [(place, surveys[place]) for place in places]
+
+    def analyse(
+        self, studies: Mapping[str, Found], orders: Mapping[str, Orders], progress: Progress
+    ) -> set[str]:
+        """Bring every study's folder up to date; returns the labels of those that were not."""
+        requests = {}
+        for label, study in studies.items():
+            request = digest(self._shared_request, study.stamp, _fingerprint(orders.get(label)))
+            folder = StudyFolder(self._out / label)
+            if folder.answers(request):
+                folder.link(self._link(study))
+            else:
+                requests[label] = request
+        analysed = set(requests)
+
+        def tasks() -> Iterator[tuple[tuple[str, job.Corrections], Task[job.Outcome]]]:
+            for label in list(requests):
+                corrections = StudyFolder(self._out / label).corrections()
+                work = studies[label], orders.get(label, Orders()), corrections, self._recipe
+                yield (label, corrections), Task(partial(job.analyse, *work), self._timeout_s)
+
+        progress(len(studies) - len(requests), len(studies))
+        while requests:
+            for (label, corrections), answer in self._pool.run(tasks()):
+                folder = StudyFolder(self._out / label)
+                if folder.corrections() != corrections:
+                    continue  # a reader saved meanwhile, so the study goes round again
+                if isinstance(answer, Lost):
+                    answer = job.failure(answer.reason, is_final=False)
+                self._save(label, folder, studies[label], answer, requests.pop(label))
+                progress(len(studies) - len(requests), len(studies))
+        return analysed
+
+    def _save(
+        self, label: str, folder: StudyFolder, study: Found, outcome: job.Outcome, request: str
+    ) -> None:
+        try:
+            folder.link(self._link(study))
+            folder.commit(outcome, request)
+        except (PCFlowError, OSError) as error:
+            reason = str(error).replace(f"{self._out}{os.sep}", "")
+            self.unsaved[label] = [rows.failure_row(reason)]
+
+    def _link(self, study: Found) -> bytes:
+        places = [piece.place.parts for piece in study.pieces]
+        return link_bytes(self._root, places, self._is_private)
+
+    def orphans(self, studies: Mapping[str, Found]) -> dict[str, str]:
+        """Corrections that would otherwise drop out of the summary without a word."""
+        return {
+            label: ORPHANED
+            for label in sorted(self._ledger.labels().keys() - studies.keys())
+            if StudyFolder(self._out / label).corrections().contours is not None
+        }
+
+
+def _fingerprint(orders: Orders | None) -> object:
+    """Changes with a study's rows in the table, and with the contours that they name."""
+    orders = orders or Orders()
+    files = [path / contour_files.FILE_NAME if path.is_dir() else path for path in orders.contours]
+    stamps = [(f.stat().st_size, f.stat().st_mtime_ns) if f.is_file() else None for f in files]
+    return (
+        list(map(asdict, orders.seeds)),
+        orders.flip,
+        orders.numbers,
+        list(map(str, files)),
+        stamps,
+    )

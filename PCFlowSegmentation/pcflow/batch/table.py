@@ -1,0 +1,205 @@
+"""The table of seeds, contours and facts for each study, as a spreadsheet saves it."""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pcflow.batch.grouping import Found
+from pcflow.outputs.formats import read_file
+from pcflow.outputs.instructions import NamedSeed, NameInSeries
+from pcflow.values import PCFlowError, Point
+
+MAX_BYTES = 2**27
+INPUT_COLUMNS = ("height_cm", "weight_kg", "pulse_pressure_mmhg", "path_length_mm")
+FACT_COLUMNS = ("venc_cm_s", "rr_ms")
+COLUMNS = ("study", "vessel", "x", "y", "frame", "series", "flip", "contours")
+COLUMNS_BY_SPELLING = {
+    **{name.replace("_", ""): name for name in (*COLUMNS, *INPUT_COLUMNS, *FACT_COLUMNS)},
+    **{name.split("_")[0]: name for name in ("height_cm", "weight_kg", *FACT_COLUMNS)},
+    **{f"{axis}{unit}": axis for axis in "xy" for unit in ("px", "pixel", "pixels")},
+    "seedx": "x",
+    "seedy": "y",
+    "seedframe": "frame",
+    "seriesnumber": "series",
+    "contour": "contours",
+    "contoursfile": "contours",
+    "vesselname": "vessel",
+}
+YES, NO = ("1", "y", "yes", "true", "x"), ("", "0", "n", "no", "false")
+
+
+@dataclass
+class Orders:
+    """What the table says about one study."""
+
+    seeds: list[NamedSeed] = field(default_factory=list)
+    flip: list[NameInSeries] = field(default_factory=list)
+    contours: list[Path] = field(default_factory=list)
+    numbers: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as (line, cells by column), and the headings that mean nothing to PCFlow."""
+
+    path: Path
+    rows: list[tuple[int, dict[str, str]]]
+    ignored: list[str]
+
+    def orders(self, studies: Mapping[str, Found]) -> tuple[dict[str, Orders], dict[str, str]]:
+        """Each study's orders by its label, and for each name that fits none, the reason."""
+        index = _index(studies)
+        orders: dict[str, Orders] = defaultdict(Orders)
+        unknown: dict[str, str] = {}
+        for line, cells in self.rows:
+            name = cells["study"]
+            labels = [name] if name in studies else _look_up(index, name)
+            where = f"Line {line} of {self.path.name}"
+            if len(labels) > 1:
+                raise PCFlowError(
+                    f"{where}: {name!r} could be {labels[0]} or {labels[1]}. Write it in full."
+                )
+            if not labels:
+                reason = f"{where} names a study that was not found. Check its spelling."
+                unknown.setdefault(name, reason)
+            try:
+                _add(orders[labels[0]] if labels else Orders(), cells, self.path.parent)
+            except PCFlowError as error:
+                raise PCFlowError(f"{where}: {error}") from error
+        return dict(orders), unknown
+
+
+def read_table(path: Path) -> Table:
+    """Commas, semicolons or tabs; titles above the headings and empty rows are passed over."""
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise PCFlowError(f"{path} is over {MAX_BYTES >> 20} MiB, so it is no table of seeds.")
+    try:
+        text = read_file(path, "the table").decode("utf-8-sig")
+        layouts = [layout for mark in ",;\t" if (layout := _layout(text, mark))]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise PCFlowError(f'{path} is not CSV in UTF-8. Save it as "CSV UTF-8".') from error
+    if not layouts:
+        raise PCFlowError(
+            f"{path} has no row of headings with study and one of: {', '.join(COLUMNS[1:])}. "
+            "Add one, such as study,vessel,x,y."
+        )
+    headings, lines = layouts[0]
+    columns = list(map(_column, headings))
+    if twice := {name for name in columns if name and columns.count(name) > 1}:
+        raise PCFlowError(f"{path} has two columns for {twice.pop()}. Remove one.")
+    rows = []
+    for line, row in lines:
+        cells = {name: cell for name, cell in zip(columns, row, strict=False) if name and cell}
+        if not cells or row == headings or (len(cells) == 1 and row[0].startswith("#")):
+            continue
+        if any(row[len(headings) :]):
+            raise PCFlowError(
+                f"Line {line} of {path.name} has more cells than there are headings. Between "
+                "commas, write decimals with a point."
+            )
+        if "study" not in cells:
+            raise PCFlowError(f"Line {line} of {path.name} names no study. Fill in every row.")
+        rows.append((line, cells))
+    ignored = [text for text, name in zip(headings, columns, strict=True) if text and not name]
+    return Table(path.absolute(), rows, ignored)
+
+
+def _layout(text: str, mark: str) -> tuple[list[str], list[tuple[int, list[str]]]] | None:
+    """The headings and the rows under them, if `mark` is what parts the cells."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=mark, skipinitialspace=True)
+    rows = ((reader.line_num, [_clean(cell) for cell in row]) for row in reader)
+    for _, row in rows:
+        columns = set(map(_column, row)) - {None}
+        if "study" in columns and len(columns) > 1:
+            return row, list(rows)
+    return None
+
+
+def _clean(cell: str) -> str:
+    """Without padding, invisible marks, or the ' or ="..." that keep a cell from being a number."""
+    visible = "".join(letter for letter in cell if unicodedata.category(letter) != "Cf")
+    return re.sub(r"""^'|^="(.*)"$""", r"\1", visible.strip())
+
+
+def _column(heading: str) -> str | None:
+    return COLUMNS_BY_SPELLING.get(re.sub(r"[\W_]", "", heading.casefold()))
+
+
+def _add(orders: Orders, cells: Mapping[str, str], folder: Path) -> None:
+    vessel, series = cells.get("vessel", ""), _whole(cells, "series")
+    flip = cells.get("flip", "").casefold()
+    if flip not in YES + NO:
+        raise PCFlowError(f"flip is {cells['flip']!r}. Write yes or no.")
+    if cells.keys() & {"x", "y", "frame"}:
+        if not cells.keys() >= {"vessel", "x", "y"}:
+            raise PCFlowError("A seed needs a vessel, x and y. Fill them in.")
+        point = Point(_number(cells, "x"), _number(cells, "y"), _whole(cells, "frame"))
+        if (seed := NamedSeed(vessel, series, point)) not in orders.seeds:
+            orders.seeds.append(seed)
+    elif vessel and not cells.keys() & {"contours", "flip"}:
+        raise PCFlowError(f"{vessel} has no seed. Give x and y, in columns of those names.")
+    if flip in YES:
+        if not vessel:
+            raise PCFlowError("flip needs a vessel. Fill it in.")
+        orders.flip.append((vessel, series))
+    if "contours" in cells:
+        path = folder / cells["contours"].replace("\\", "/")
+        if path not in orders.contours:
+            orders.contours.append(path)
+    for name in cells.keys() & {*INPUT_COLUMNS, *FACT_COLUMNS}:
+        if orders.numbers.setdefault(name, _number(cells, name)) != _number(cells, name):
+            raise PCFlowError(f"An earlier row gives this study another {name}. Keep one.")
+
+
+def _number(cells: Mapping[str, str], name: str) -> float:
+    """No column runs to thousands in practice, so a comma is a decimal mark."""
+    try:
+        number = float(cells[name].replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise PCFlowError(f"{name} is {cells[name]!r}. Write a plain number, or nothing.")
+    return number
+
+
+def _whole(cells: Mapping[str, str], name: str) -> int | None:
+    if name not in cells:
+        return None
+    if not (number := _number(cells, name)).is_integer():
+        raise PCFlowError(f"{name} is {cells[name]!r}. Write a whole number.")
+    return int(number)
+
+
+def _index(studies: Mapping[str, Found]) -> dict[tuple[int, str], list[str]]:
+    """Labels by what a table may call them: (0) a whole path, (1) a part, (2) without zeros."""
+    index = defaultdict(list)
+    for label, study in studies.items():
+        paths = [label.split("/"), study.home]
+        whole = {_plain("/".join(parts)) for parts in paths}
+        partial = {
+            _plain("/".join(run))
+            for parts in paths
+            for cut in range(1, len(parts))
+            for run in (parts[:cut], parts[cut:], parts[cut : cut + 1])
+        }
+        # A spreadsheet drops the zeros from a folder called 007.
+        bare = {name.lstrip("0") for name in whole | partial if name.isdigit()}
+        for level, names in enumerate([whole, partial, bare]):
+            for name in names:
+                index[level, name].append(label)
+    return index
+
+
+def _look_up(index: Mapping[tuple[int, str], list[str]], name: str) -> list[str]:
+    return next(filter(None, (index.get((level, _plain(name))) for level in range(3))), [])
+
+
+def _plain(name: str) -> str:
+    path = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    return path.removeprefix("./").strip("/").removesuffix(".zip")

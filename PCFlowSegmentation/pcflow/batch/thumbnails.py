@@ -1,0 +1,65 @@
+"""A study at a glance: each vessel where its contour is least sure, then each slice."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from pcflow.pipeline import Vessel
+from pcflow.pipeline.study import Study
+from pcflow.values import FloatArray, Scan
+
+FILE_NAME = "thumbnails.jpg"
+TILE_PIXELS = 160
+MARGIN_SHARE = 0.35
+GAMMA = 0.75
+COLOUR = "#ff9d00"
+
+
+def strip(study: Study) -> bytes:
+    """Square tiles side by side: the vessels in order, then the first scan's whole slice."""
+    tiles = []
+    for vessel in study.vessels.values():
+        scan, frame = study.results[vessel.scan].scan, _telling_frame(vessel.measured)
+        wall_mm = (vessel.contours.points[frame] + 0.5) * scan.spacing_xy_mm
+        low, high = wall_mm.min(axis=0), wall_mm.max(axis=0)
+        width_mm = (high - low).max() * (1 + 2 * MARGIN_SHARE)
+        tiles.append(_tile(scan, frame, (low + high) / 2, width_mm, [vessel.measured]))
+    scan, vessels = study.results[0].scan, list(study.results[0].vessels.values())
+    size_mm = scan.image_shape[::-1] * scan.spacing_xy_mm
+    frame = int(np.sum([np.abs(v.flow.curve_ml_s) for v in vessels], axis=0).argmax())
+    tiles.append(_tile(scan, frame, size_mm / 2, size_mm.mean(), vessels))
+    stream = io.BytesIO()
+    Image.fromarray(np.hstack([np.asarray(tile) for tile in tiles])).save(
+        stream, "JPEG", quality=85, subsampling=0
+    )
+    return stream.getvalue()
+
+
+def _telling_frame(vessel: Vessel) -> int:
+    """Of the frames that were warned of, the least sure; without any, that of peak flow."""
+    flagged = sorted({frame for warning in vessel.warnings for frame in warning.frames})
+    confidence = vessel.contours.confidence
+    if flagged:
+        return flagged[0 if confidence is None else confidence[flagged].argmin()]
+    return int(np.abs(vessel.flow.curve_ml_s).argmax())
+
+
+def _tile(
+    scan: Scan, frame: int, centre_mm: FloatArray, width_mm: float, vessels: Sequence[Vessel]
+) -> Image.Image:
+    """Drawn at twice the size, since Pillow does not smooth lines."""
+    size = 2 * TILE_PIXELS
+    corner, span = (centre_mm - width_mm / 2) / scan.spacing_xy_mm, width_mm / scan.spacing_xy_mm
+    (left, top), (right, bottom) = np.maximum(corner, 0).astype(int), (corner + span).astype(int)
+    image = scan.magnitude[frame]
+    white = np.quantile(image[top : bottom + 1, left : right + 1], 0.99) or 1.0
+    grey = Image.fromarray((np.clip(image / white, 0, 1) ** GAMMA * 255).astype(np.uint8))
+    tile = grey.transform(
+        (size, size), Image.Transform.EXTENT, (*corner, *corner + span), Image.Resampling.BILINEAR
+    ).convert("RGB")
+    for vessel in vessels:
+        wall = (vessel.contours.points[frame] + 0.5 - corner) / span * size
+        ImageDraw.Draw(tile).line(np.vstack([wall, wall[:1]]).ravel().tolist(), COLOUR, width=3)
+    return tile.reduce(2)

@@ -1,0 +1,47 @@
+"""A worker process: takes pickled calls on its input, and answers each on its output."""
+
+import faulthandler
+import os
+import pickle
+import queue
+import signal
+import threading
+from typing import IO, Any, NoReturn
+
+# The parent stops a call that runs late. This much later, the worker assumes that it is gone.
+GRACE_S = 10.0
+
+
+def serve() -> NoReturn:
+    """Answer calls until the parent closes the pipe or dies."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Libraries may print, so the pipes move off the standard streams.
+    calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(calls, inbox), daemon=True).start()
+    while True:
+        call, timeout_s = inbox.get()
+        # This watchdog needs no interpreter lock, so it also ends a call that is stuck in C.
+        faulthandler.dump_traceback_later(timeout_s + GRACE_S, exit=True, file=nowhere)
+        answer: tuple[object, str | None]
+        try:
+            answer = pickle.loads(call)(), None
+        except Exception as error:
+            answer = None, f"{type(error).__name__}: {error}"
+        faulthandler.cancel_dump_traceback_later()
+        try:
+            pickle.dump(answer, answers)
+            answers.flush()
+        except OSError:
+            os._exit(0)
+
+
+def _listen(calls: IO[bytes], inbox: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            inbox.put(pickle.load(calls))
+    finally:
+        os._exit(0)

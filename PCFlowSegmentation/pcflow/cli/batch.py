@@ -1,0 +1,104 @@
+"""pcflow batch: every study under a folder."""
+
+import argparse
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from pcflow.batch import rows, run_batch
+from pcflow.batch.running import DEFAULT_TIMEOUT_S
+from pcflow.batch.summary import REVIEW_NAME
+from pcflow.cli import analysis_options, scan_options, study_options
+from pcflow.cli.printing import say
+from pcflow.pipeline.study import StudyInputs
+from pcflow.values import PCFlowError
+
+FACTS = ("venc_cm_s", "rr_ms", "frame_interval_ms", "cm_s_per_unit", "zero_value", "beat")
+LOG_EVERY_S = 10.0
+
+
+class _Progress(ExitStack):
+    """One stage after another: a bar on a terminal, and a line now and then in a log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bars: dict[str, Callable[[int, int], None]] = {}
+        self._logged_s = time.monotonic()
+
+    def show(self, stage: str, unit: str, done: int, total: int) -> None:
+        if scan_options.can_draw_bars():
+            if stage not in self._bars:
+                self.close()
+                self._bars[stage] = self.enter_context(scan_options.progress(stage, unit, done))
+            self._bars[stage](done, total)
+        elif done == total or time.monotonic() > self._logged_s + LOG_EVERY_S:
+            print(f"{stage}: {done}/{total}", flush=True)
+            self._logged_s = time.monotonic()
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("root", type=Path, metavar="ROOT", help="a folder or a zip of studies")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="where to save, or to go on"
+    )
+    parser.add_argument(
+        "--seeds",
+        "--table",
+        type=Path,
+        metavar="TABLE",
+        help="a CSV file with the columns study, vessel, x, y, or study, contours",
+    )
+    group = parser.add_argument_group("workers")
+    group.add_argument("--jobs", type=int, metavar="N", help="default: one for each core")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    group.add_argument(
+        "--timeout",
+        type=float,
+        default=DEFAULT_TIMEOUT_S,
+        metavar="S",
+        help="give up on a study after this long (default: %(default)g)",
+    )
+    scan_options.add_facts(parser.add_argument_group("for the scans that do not record it"), FACTS)
+    analysis_options.add_settings_arguments(parser)
+    study_options.add_shunt_arguments(parser.add_argument_group("study quantities"))
+    study_options.add_export_arguments(parser, offer_name=False)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    inputs = StudyInputs(
+        pulmonary=study_options.vessel_names(arguments.qp),
+        systemic=study_options.vessel_names(arguments.qs),
+    )
+    with _Progress() as progress:
+        batch = run_batch(
+            arguments.root,
+            arguments.out,
+            table=arguments.seeds,
+            settings=analysis_options.settings_from(arguments),
+            inputs=inputs,
+            facts={name: getattr(arguments, name) for name in FACTS},
+            report=not arguments.no_report,
+            structured_report=arguments.sr,
+            masks=arguments.masks,
+            jobs=arguments.jobs,
+            scheduler=arguments.scheduler,
+            timeout_s=arguments.timeout,
+            search_progress=partial(progress.show, "Searching", "folder"),
+            progress=partial(progress.show, "Analysing", "study"),
+        )
+    if batch.ignored_columns:
+        say(f"Columns of the table that were not used: {', '.join(batch.ignored_columns)}")
+    counts = batch.counts
+    say(f"Studies: {sum(counts.values())}, of which this run analysed {len(batch.analysed)}.")
+    say(
+        f"Measured: {counts[rows.OK]} ({batch.doubtful} doubtful). Failed: {counts[rows.FAILED]}. "
+        f"With no flow scan: {counts[rows.NO_FLOW]}."
+    )
+    say(f"Summary: {batch.summary}")
+    if (batch.folder / REVIEW_NAME).exists():
+        say(f"Review:  {batch.folder / REVIEW_NAME}")
+    if not counts[rows.OK]:
+        raise PCFlowError("No study gave a result. The summary has the reason for each.")
+    return 0

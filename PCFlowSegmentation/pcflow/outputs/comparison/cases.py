@@ -1,0 +1,153 @@
+"""One side of a comparison: its studies, and each study's vessels, from whatever was saved."""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from pcflow.outputs import contour_files, result_files
+from pcflow.outputs.formats import Record
+from pcflow.outputs.saving import MASKS_NAME
+from pcflow.outputs.scan_reference import ScanReference
+from pcflow.reading import read_masks
+from pcflow.reading.volumes import SUFFIX, Volume
+from pcflow.values import Contours, FloatArray, PCFlowError, pixel_coverage
+from pcflow.values.anatomy import usual_name
+
+SAVED_NAMES = (result_files.FILE_NAME, contour_files.FILE_NAME)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Drawn:
+    """One vessel. Saved work has a `scan`; a mask has only its own grid.
+
+    `numbers` and `scan_record` are its entries in results.json, if it has any.
+    """
+
+    name: str
+    scan: ScanReference | None = None
+    contours: Contours | None = None
+    mask: Volume | None = None
+    flipped: bool = False
+    numbers: Record = field(default_factory=dict)
+    scan_record: Record = field(default_factory=dict)
+
+    @property
+    def grid(self) -> tuple[FloatArray, tuple[int, int], int]:
+        """The affine, the image's shape and the number of frames."""
+        if self.scan is not None:
+            affine = self.scan.placement.affine(self.scan.spacing_mm)
+            return affine, self.scan.image_shape, len(self.scan.times_ms)
+        assert self.mask is not None
+        frames, rows, columns = self.mask.images.shape
+        return self.mask.placement.affine(self.mask.spacing_mm), (rows, columns), frames
+
+
+@dataclass(frozen=True)
+class Case:
+    """One study on one side. `folder` is where it was saved."""
+
+    vessels: list[Drawn]
+    quantities: Record
+    folder: Path
+
+
+def find_cases(path: Path) -> dict[str, list[Path]]:
+    """Each study's files, by its path from `path`; "" if that is the study itself."""
+    if not path.exists():
+        raise PCFlowError(f"There is no such file or folder: {path}. Check the path.")
+    if not path.is_dir():
+        return {"": [path]}
+    saved: dict[str, list[Path]] = defaultdict(list)
+    masks: dict[str, list[Path]] = defaultdict(list)
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        parts = Path(parent).relative_to(path).parts
+        for name in sorted(names):
+            if name in SAVED_NAMES:
+                saved["/".join(parts)].append(Path(parent, name))
+            elif SUFFIX.search(name) and not name.startswith("."):
+                label = "/".join(parts[:-1] if parts[-1:] == (MASKS_NAME,) else parts)
+                masks[label].append(Path(parent, name))
+    if not saved and not masks:
+        raise PCFlowError(
+            f"{path} holds no results.json, contours.json, or NIfTI or NRRD mask. Give the folder "
+            "that `pcflow analyze` or `pcflow batch` wrote, or one of masks."
+        )
+    return masks | saved  # masks beside saved contours are copies of them
+
+
+def stem(mask: Path) -> str:
+    return re.sub(r"(?i)(\.(seq|seg))+$", "", SUFFIX.sub("", mask.name))
+
+
+def read_case(files: list[Path]) -> Case:
+    """A results.json brings the contours.json beside it; a contours.json alone stays alone."""
+    first = files[0]
+    if SUFFIX.search(first.name):
+        return Case([vessel for file in files for vessel in _masks(file)], {}, first.parent)
+    results = next((file for file in files if _holds_results(file)), None)
+    if results is None:
+        return Case(_contours(first), {}, first.parent)
+    beside = results.with_name(contour_files.FILE_NAME)
+    has_contours = results.name == result_files.FILE_NAME and beside.is_file()
+    drawn = _contours(beside) if has_contours else []
+    record = result_files.read_results(results)
+    try:
+        vessels = [_measured(record, one, drawn) for one in record["vessels"].values()]
+        return Case(vessels, dict(record["quantities"]), first.parent)
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise PCFlowError(f"{results} is damaged. Save the results again.") from error
+
+
+def _holds_results(file: Path) -> bool:
+    if file.name in SAVED_NAMES:
+        return file.name == result_files.FILE_NAME
+    return b'"pcflow-results"' in file.read_bytes()
+
+
+def _contours(file: Path) -> list[Drawn]:
+    return [
+        Drawn(name=name, scan=saved.scan, contours=contours, flipped=name in saved.flipped)
+        for saved in contour_files.read_contours(file)
+        for name, contours in saved.contours.items()
+    ]
+
+
+def _measured(record: Record, vessel: Record, drawn: list[Drawn]) -> Drawn:
+    scan_record = record["scans"][vessel["scan"]]
+    scan = ScanReference.from_record(scan_record)
+    measured = Drawn(
+        name=vessel["name"],
+        scan=scan,
+        flipped=vessel["flipped"],
+        numbers=vessel,
+        scan_record=scan_record,
+    )
+    if not drawn:
+        return measured
+    for one in drawn:
+        if (one.name, one.scan, one.flipped) == (measured.name, scan, measured.flipped):
+            assert one.contours is not None
+            pixels = pixel_coverage(one.contours.points, scan.image_shape).shares.sum(axis=(1, 2))
+            if np.allclose(pixels * np.prod(scan.spacing_mm), vessel["area_mm2"], rtol=1e-3):
+                return replace(measured, contours=one.contours)
+    raise PCFlowError(
+        f"The contours of {measured.name} have changed since results.json was saved. Run the batch "
+        "or `pcflow analyze --contours` again, or compare the contours.json itself."
+    )
+
+
+def _masks(file: Path) -> list[Drawn]:
+    """A file with one unnamed label is named after itself."""
+    masks = read_masks(file)
+    names = dict(masks.names)
+    if len(names) == 1 and names == {(label := min(names)): f"Label {label}"}:
+        names[label] = usual_name(stem(file)) or stem(file)
+    return [
+        Drawn(name=name, mask=Volume(masks.labels == label, masks.spacing_mm, masks.placement, {}))
+        for label, name in names.items()
+    ]

@@ -1,0 +1,177 @@
+"""`compare`: from two paths to pairs."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case, stem
+from pcflow.outputs.comparison.matching import Match, difference, match_vessels
+from pcflow.outputs.comparison.measuring import Images
+from pcflow.outputs.comparison.statistics import (
+    SCORES,
+    STUDY,
+    STUDY_QUANTITIES,
+    VESSEL_QUANTITIES,
+    Comparison,
+    Pair,
+)
+from pcflow.outputs.formats import Record
+from pcflow.outputs.links import linked_sources
+from pcflow.reading.sources import PathLike, as_paths
+from pcflow.reading.volumes import SUFFIX
+from pcflow.values import PCFlowError
+
+Cases = dict[str, list[Path]]
+NOTES_IN_AN_ERROR = 5
+
+
+def compare(
+    a: PathLike,
+    b: PathLike,
+    *,
+    images: PathLike | None = None,
+    against_mean: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Comparison:
+    """Compare `a` with the reference `b`, vessel by vessel.
+
+    Each is a results.json, a contours.json, a NIfTI or NRRD label mask, or a folder of such for
+    one study or many. Studies are paired by their paths within the two folders.
+
+    Parameters
+    ----------
+    images
+        The scans, for measuring flow through masks or bare contours. A batch's results find
+        their own.
+    against_mean
+        For two readers of equal standing: relate differences to the mean of both, not to `b`.
+    progress
+        Called with (studies done, studies in all).
+    """
+    paths = as_paths([a, b])
+    first, second = map(find_cases, paths)
+    first, second = _by_file_name(first, second), _by_file_name(second, first)
+    if len(first) == len(second) == 1:
+        label = next(iter(first)) or next(iter(second))
+        first, second = ({label: next(iter(cases.values()))} for cases in (first, second))
+    notes = [
+        (label, f"Only {side} has this study.")
+        for side, own, other in [("A", first, second), ("B", second, first)]
+        for label in own
+        if label not in other
+    ]
+    comparer = _Comparer(None if images is None else as_paths(images)[0], notes)
+    labels, pairs = [label for label in first if label in second], []
+    for done, label in enumerate(labels, 1):
+        try:
+            pairs += comparer.pairs(label, read_case(first[label]), read_case(second[label]))
+        except PCFlowError as error:
+            if len(first) == len(second) == 1:
+                raise
+            notes.append((label, str(error)))
+        if progress:
+            progress(done, len(labels))
+    if not pairs:
+        reasons = [f"{label}: {text}" if label else text for label, text in notes]
+        start = (
+            "A and B have no vessel in common. Give work on the same scans, in folders named alike."
+        )
+        raise PCFlowError("\n".join([start, *reasons[:NOTES_IN_AN_ERROR]]))
+    # Folders above the two sides are often named after patients.
+    for folder in sorted({str(p if p.is_dir() else p.parent) for p in paths}, key=len)[::-1]:
+        notes = [(label, text.replace(folder + os.sep, "")) for label, text in notes]
+    return Comparison(pairs=pairs, notes=notes, against_mean=against_mean)
+
+
+def _by_file_name(cases: Cases, other: Cases) -> Cases:
+    """A mask that is named after one of the other side's studies is that study."""
+    others = set(other)
+    sorted_out: Cases = {}
+    for label, files in cases.items():
+        for file in files:
+            own = f"{label}/{stem(file)}".lstrip("/")
+            is_a_study = SUFFIX.search(file.name) and own in others
+            sorted_out.setdefault(own if is_a_study else label, []).append(file)
+    return sorted_out
+
+
+class _Comparer:
+    def __init__(self, images: Path | None, notes: list[tuple[str, str]]) -> None:
+        self._root, self._notes, self._images = images, notes, Images()
+
+    def pairs(self, label: str, a: Case, b: Case) -> list[Pair]:
+        matches = match_vessels(a.vessels, b.vessels)
+        matched = {side for match in matches for side in (match.a, match.b)}
+        self._notes += [
+            (label, text)
+            for side, own, other in [("A", a, b), ("B", b, a)]
+            for text in _unmatched(side, [v for v in own.vessels if v not in matched], other)
+        ]
+        pairs = [self._pair(label, match, (a, b)) for match in matches]
+        if pairs and (values := _both(STUDY_QUANTITIES, a.quantities, b.quantities)):
+            pairs.append(Pair(study=label, vessel=STUDY, scores={}, values=values))
+        return pairs
+
+    def _pair(self, label: str, match: Match, cases: tuple[Case, Case]) -> Pair:
+        a, b, overlap = match.a, match.b, match.overlap
+        numbers = [dict(a.numbers), dict(b.numbers)]
+        if not all(numbers) and (sources := self._sources(label, cases)):
+            try:
+                numbers = [
+                    dict(side.numbers) or self._images.measure(side, other, match.name, sources)
+                    for side, other in [(a, b), (b, a)]
+                ]
+            except PCFlowError as error:
+                self._notes.append((label, f"The flow in {match.name} is not compared. {error}"))
+        values = _both(VESSEL_QUANTITIES, *numbers)
+        scores, frames = {}, 0
+        if overlap is not None:
+            scores = {name: float(getattr(overlap, name).mean()) for name in SCORES}
+            frames = len(overlap.area)
+            # The overlap is on the scan's pixels, or on those of a mask, which are the same size.
+            pixel_mm2 = float(np.linalg.norm(a.grid[0][:3, :2], axis=0).prod())
+            values["mean_area_mm2"] = (
+                float(overlap.area.mean()) * pixel_mm2,
+                float(overlap.reference_area.mean()) * pixel_mm2,
+            )
+            if frames < a.grid[2]:
+                text = (
+                    f"{match.name} is drawn on both sides in only {frames} of {a.grid[2]} frames."
+                )
+                self._notes.append((label, text))
+        elif a.numbers and b.numbers:
+            means = [float(np.mean(side.numbers["area_mm2"])) for side in (a, b)]
+            values["mean_area_mm2"] = means[0], means[1]
+        else:
+            self._notes.append((label, f"{match.name} has no frame that both sides outline."))
+        return Pair(
+            study=label,
+            vessel=match.name,
+            names=(a.name, b.name),
+            frames=frames,
+            scores=scores,
+            values=values,
+        )
+
+    def _sources(self, label: str, cases: tuple[Case, Case]) -> list[Path]:
+        for case in cases:
+            if linked := linked_sources(case.folder, self._root):
+                return linked
+        if self._root is None:
+            return []
+        return [own if (own := self._root / label).exists() else self._root]
+
+
+def _unmatched(side: str, vessels: list[Drawn], other: Case) -> Iterator[str]:
+    for vessel in vessels:
+        reasons = [difference(vessel, one) for one in other.vessels]
+        if reasons and all(reasons):
+            yield f"{vessel.name} of {side} is on a scan that the other side lacks: {reasons[0]}."
+        else:
+            yield f"Only {side} has {vessel.name}."
+
+
+def _both(keys: Record, a: Record, b: Record) -> dict[str, tuple[float, float]]:
+    return {key: (a[key], b[key]) for key in keys if None not in (a.get(key), b.get(key))}

@@ -1,0 +1,134 @@
+"""The pairs of a comparison, and what they add up to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pcflow.measurement.agreement import BlandAltman, bland_altman, wilcoxon_p
+from pcflow.values import FloatArray
+
+ALL = "All vessels"
+STUDY = "Whole study"
+MIN_PAIRS_FOR_A_LINE = 3
+
+
+class Kind(NamedTuple):
+    """`has_percent` is false where values near 0 are usual, and a percentage would run wild."""
+
+    label: str
+    unit: str
+    decimals: int = 1
+    has_percent: bool = True
+
+
+VESSEL_QUANTITIES = {
+    "net_ml": Kind("Net volume", "ml"),
+    "forward_ml": Kind("Forward volume", "ml"),
+    "backward_ml": Kind("Backward volume", "ml", has_percent=False),
+    "regurgitant_fraction_pct": Kind("Regurgitant fraction", "%", has_percent=False),
+    "peak_velocity_cm_s": Kind("Peak velocity", "cm/s"),
+    "mean_area_mm2": Kind("Mean area", "mm²"),
+}
+STUDY_QUANTITIES = {
+    "qp_qs": Kind("Qp/Qs", "", 3),
+    "cardiac_index_l_min_m2": Kind("Cardiac index", "l/min/m²", 2),
+}
+QUANTITIES = VESSEL_QUANTITIES | STUDY_QUANTITIES
+SCORES = ("dice", "overlap", "sensitivity", "specificity")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """One vessel on both sides, or with `vessel` as `STUDY`, a study's own quantities.
+
+    `scores` are means over `frames` frames, from 0 to 1. `values` are (A, B) by quantity.
+    """
+
+    study: str
+    vessel: str
+    names: tuple[str, str] = ("", "")
+    frames: int = 0
+    scores: Mapping[str, float]
+    values: Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Agreement:
+    """One quantity over some pairs. Differences are A less B, and percentages are of `baseline`.
+
+    `line` is the (slope, intercept, correlation) of A on B.
+    """
+
+    a: FloatArray
+    b: FloatArray
+    baseline: FloatArray
+    difference: BlandAltman
+    difference_pct: BlandAltman | None
+    wilcoxon_p: float
+    line: tuple[float, float, float] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """`notes` are (study, text): all that was left out or only partly compared, and why.
+
+    With `against_mean` neither side is the truth, so the baseline is their mean and not B.
+    """
+
+    pairs: Sequence[Pair]
+    notes: Sequence[tuple[str, str]]
+    against_mean: bool = False
+
+    @cached_property
+    def groups(self) -> dict[str, list[Pair]]:
+        """The pairs of `ALL` vessels, of each name if there are several, and of the `STUDY`."""
+        by_name: dict[str, list[Pair]] = {}
+        for pair in self.pairs:
+            by_name.setdefault(pair.vessel, []).append(pair)
+        studies = by_name.pop(STUDY, [])
+        groups = {ALL: [pair for pair in self.pairs if pair.vessel != STUDY]}
+        groups |= {name: by_name[name] for name in sorted(by_name) if len(by_name) > 1}
+        return groups | ({STUDY: studies} if studies else {})
+
+    @cached_property
+    def scores(self) -> dict[str, dict[str, FloatArray]]:
+        """By group and by name in `SCORES`, each pair's score."""
+        scored = {
+            name: [p.scores for p in pairs if p.scores] for name, pairs in self.groups.items()
+        }
+        return {
+            name: {score: np.array([one[score] for one in scores]) for score in SCORES}
+            for name, scores in scored.items()
+            if scores
+        }
+
+    @cached_property
+    def agreements(self) -> dict[str, dict[str, Agreement]]:
+        """By quantity, then by group."""
+        agreements: dict[str, dict[str, Agreement]] = {}
+        for key, kind in QUANTITIES.items():
+            for name, pairs in self.groups.items():
+                if values := [pair.values[key] for pair in pairs if key in pair.values]:
+                    a, b = np.array(values).T
+                    agreements.setdefault(key, {})[name] = self._agreement(a, b, kind)
+        return agreements
+
+    def _agreement(self, a: FloatArray, b: FloatArray, kind: Kind) -> Agreement:
+        baseline = (a + b) / 2 if self.against_mean else b
+        has_percent = kind.has_percent and baseline.all()
+        line = None
+        if len(a) >= MIN_PAIRS_FOR_A_LINE and min(np.ptp(a), np.ptp(b)) > 1e-9:
+            slope, intercept = np.polyfit(b, a, 1).tolist()
+            line = slope, intercept, float(np.corrcoef(a, b)[0, 1])
+        return Agreement(
+            a=a,
+            b=b,
+            baseline=baseline,
+            difference=bland_altman(a, b),
+            difference_pct=bland_altman(100 * (a - b) / abs(baseline)) if has_percent else None,
+            wilcoxon_p=wilcoxon_p(a, b),
+            line=line,
+        )

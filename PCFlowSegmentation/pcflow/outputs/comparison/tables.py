@@ -1,0 +1,101 @@
+"""A comparison as rows: of numbers for files, and of text for people."""
+
+import numpy as np
+
+from pcflow.outputs.columns import MISSING
+from pcflow.outputs.comparison.statistics import QUANTITIES, SCORES, Agreement, Comparison
+from pcflow.outputs.formats import Record
+from pcflow.values import FloatArray
+
+
+def pair_records(comparison: Comparison) -> list[Record]:
+    return [
+        {
+            "study": pair.study,
+            "vessel": pair.vessel,
+            "name_a": pair.names[0],
+            "name_b": pair.names[1],
+            "frames": pair.frames or None,
+            **{name: pair.scores.get(name) for name in SCORES},
+            **{
+                f"{key}_{side}": value
+                for key in comparison.agreements
+                for side, value in zip("ab", pair.values.get(key, (None, None)), strict=True)
+            },
+        }
+        for pair in comparison.pairs
+    ]
+
+
+def score_record(scores: FloatArray) -> Record:
+    return {
+        "count": len(scores),
+        "mean": float(scores.mean()),
+        "sd": float(scores.std(ddof=1)) if len(scores) > 1 else None,
+        "median": float(np.median(scores)),
+        "min": float(scores.min()),
+        "max": float(scores.max()),
+    }
+
+
+def agreement_record(agreement: Agreement) -> Record:
+    difference, in_pct = agreement.difference, agreement.difference_pct
+    return {
+        "count": difference.count,
+        "mean_a": float(agreement.a.mean()),
+        "mean_b": float(agreement.b.mean()),
+        "bias": difference.bias,
+        "sd": difference.sd,
+        **dict(zip(["lower_limit", "upper_limit"], difference.limits or [None] * 2, strict=True)),
+        "bias_pct": in_pct.bias if in_pct else None,
+        "sd_pct": in_pct.sd if in_pct else None,
+        "wilcoxon_p": agreement.wilcoxon_p,
+        **dict(zip(["slope", "intercept", "r"], agreement.line or [None] * 3, strict=True)),
+    }
+
+
+def score_table(comparison: Comparison) -> list[list[str]]:
+    """Headings, then a row for each group; nothing if no outlines were compared."""
+
+    def mean_and_sd(scores: FloatArray) -> str:
+        record = score_record(scores)
+        spread = "" if record["sd"] is None else f" ± {record['sd']:.3f}"
+        return f"{record['mean']:.3f}{spread}"
+
+    rows = [
+        [
+            group,
+            str(len(scores["dice"])),
+            "{median:.3f} ({min:.3f} to {max:.3f})".format(**score_record(scores["dice"])),
+            *(mean_and_sd(scores[name]) for name in SCORES),
+        ]
+        for group, scores in comparison.scores.items()
+    ]
+    headings = ["Outlines", "n", "Median Dice (range)", *map(str.capitalize, SCORES)]
+    return [headings, *rows] if rows else []
+
+
+def agreement_table(comparison: Comparison, key: str) -> list[list[str]]:
+    """Headings, then a row for each group."""
+    digits = QUANTITIES[key].decimals
+    rows = [[title(key), "n", "Mean of B", "Bias ± SD", "in %", "95% limits", "Wilcoxon P"]]
+    for group, agreement in comparison.agreements[key].items():
+        difference, in_pct = agreement.difference, agreement.difference_pct
+        limits = (f"{limit:+z.{digits}f}" for limit in difference.limits or ())
+        rows.append(
+            [
+                group,
+                str(difference.count),
+                f"{agreement.b.mean():z.{digits}f}",
+                difference.text(digits),
+                in_pct.text() if in_pct else MISSING,
+                " to ".join(limits) or MISSING,
+                f"{agreement.wilcoxon_p:.2g}",
+            ]
+        )
+    return rows
+
+
+def title(key: str) -> str:
+    kind = QUANTITIES[key]
+    return f"{kind.label}, {kind.unit}" if kind.unit else kind.label
