@@ -18,9 +18,26 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/__init__.py
   pcflow/__main__.py
   pcflow/_version.py
+  pcflow/batch/__init__.py
+  pcflow/batch/folder.py
+  pcflow/batch/grouping.py
+  pcflow/batch/job.py
+  pcflow/batch/labels.py
+  pcflow/batch/ledger.py
+  pcflow/batch/places.py
+  pcflow/batch/pool.py
+  pcflow/batch/privacy.py
+  pcflow/batch/rows.py
+  pcflow/batch/running.py
+  pcflow/batch/summary.py
+  pcflow/batch/table.py
+  pcflow/batch/thumbnails.py
+  pcflow/batch/worker.py
   pcflow/cli/__init__.py
   pcflow/cli/analysis_options.py
   pcflow/cli/analyze.py
+  pcflow/cli/batch.py
+  pcflow/cli/compare.py
   pcflow/cli/demo.py
   pcflow/cli/filter.py
   pcflow/cli/info.py
@@ -58,12 +75,22 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/measurement/shear_walls.py
   pcflow/outputs/__init__.py
   pcflow/outputs/columns.py
+  pcflow/outputs/comparison/__init__.py
+  pcflow/outputs/comparison/cases.py
+  pcflow/outputs/comparison/comparing.py
+  pcflow/outputs/comparison/files.py
+  pcflow/outputs/comparison/matching.py
+  pcflow/outputs/comparison/measuring.py
+  pcflow/outputs/comparison/plots.py
+  pcflow/outputs/comparison/statistics.py
+  pcflow/outputs/comparison/tables.py
   pcflow/outputs/contour_files.py
   pcflow/outputs/filter_files.py
   pcflow/outputs/filter_picture.py
   pcflow/outputs/filter_vtk.py
   pcflow/outputs/formats.py
   pcflow/outputs/instructions.py
+  pcflow/outputs/links.py
   pcflow/outputs/masks.py
   pcflow/outputs/report/__init__.py
   pcflow/outputs/report/charts.py
@@ -76,6 +103,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/outputs/writing.py
   pcflow/pipeline/__init__.py
   pcflow/pipeline/analysis.py
+  pcflow/pipeline/filtered_scan.py
   pcflow/pipeline/filtering.py
   pcflow/pipeline/results.py
   pcflow/pipeline/study/__init__.py
@@ -110,6 +138,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/reading/dicom/vendors/united_imaging.py
   pcflow/reading/entry.py
   pcflow/reading/facts.py
+  pcflow/reading/inventory.py
   pcflow/reading/labels.py
   pcflow/reading/limits.py
   pcflow/reading/search.py
@@ -121,6 +150,19 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/scene/charts.py
   pcflow/scene/display.py
   pcflow/scene/edits.py
+  pcflow/scene/filtering/__init__.py
+  pcflow/scene/filtering/arrows.py
+  pcflow/scene/filtering/command.py
+  pcflow/scene/filtering/comparison.py
+  pcflow/scene/filtering/layout.py
+  pcflow/scene/filtering/maps.py
+  pcflow/scene/filtering/numbers.py
+  pcflow/scene/filtering/registry.py
+  pcflow/scene/filtering/scan_filter.py
+  pcflow/scene/filtering/sources.py
+  pcflow/scene/filtering/stored.py
+  pcflow/scene/filtering/subject.py
+  pcflow/scene/filtering/volume_filter.py
   pcflow/scene/flow_scan.py
   pcflow/scene/headless.py
   pcflow/scene/images.py
@@ -177,6 +219,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/simulation/dicom/siemens.py
   pcflow/simulation/dicom/standard.py
   pcflow/simulation/dicom/united_imaging.py
+  pcflow/simulation/helical_demo.py
   pcflow/simulation/population.py
   pcflow/simulation/textures.py
   pcflow/simulation/tissue.py
@@ -203,6 +246,8 @@ set(MODULE_PYTHON_RESOURCES
   Resources/Icons/PCFlowSegmentation.svg
   Resources/Scripts/run.py
   Resources/UI/PCFlowSegmentation.ui
+  pcflow/batch/review.html
+  pcflow/outputs/comparison/comparison.html
   pcflow/outputs/report/figures.html
   pcflow/outputs/report/page.css
   pcflow/outputs/report/page.html

@@ -9,6 +9,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from pcflow.scene import views, workspace
+from pcflow.scene.filtering import filters
 from PCFlowSegmentationLib import dicom_plugin
 from PCFlowSegmentationLib.logic import Logic
 from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
@@ -42,6 +43,7 @@ def _start() -> None:
     """A saved scene can be opened, and its handles dragged, before the panel ever is."""
     views.register_layout()
     workspace()
+    filters()
 
 
 class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):

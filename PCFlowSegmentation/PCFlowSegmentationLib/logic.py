@@ -34,10 +34,12 @@ class Logic:
         return self.add_scan(opening.scan_from_nodes(magnitude, phase, **facts))
 
     def open_results(self, folder: Location, images: Location | None = None) -> list[Node]:
-        """Saved results, for correction. `images` is the folder that was analysed."""
+        """Saved results, for correction. `images`, the folder that was analysed, is needed unless
+        the scans are open or a batch saved the results.
+        """
         reopened = opening.open_results(folder, images)
-        for difference in reopened.differences:
-            logging.getLogger(__name__).warning(difference)
+        for note in reopened.differences + reopened.failures:
+            logging.getLogger(__name__).warning(note)
         return [flow_scan.record.node for flow_scan in reopened.scans]
 
     def add_scan(self, scan: Scan) -> Node:

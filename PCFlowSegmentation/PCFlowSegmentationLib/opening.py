@@ -10,6 +10,7 @@ import qt
 
 from pcflow import reading
 from pcflow.reading import FACTS, MissingFactError, ScanEntry
+from pcflow.reading.entry import title
 from pcflow.scene import Node, opening
 from pcflow.values import PCFlowError, Scan
 from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, confirm, fill, typed_number
@@ -64,8 +65,8 @@ class Opening:
     def _reset(self) -> None:
         self._offered, self._queue, self._question, self._use = (), [], None, self._add
 
-    def _choose_folder(self, title: str) -> str:
-        return str(qt.QFileDialog.getExistingDirectory(self._panel.widget, title))
+    def _choose_folder(self, caption: str) -> str:
+        return str(qt.QFileDialog.getExistingDirectory(self._panel.widget, caption))
 
     def _add(self, scan: Scan) -> None:
         self._panel.workspace.add(scan)
@@ -132,7 +133,7 @@ class Opening:
             problem = f"\nCannot be opened: {entry.problem}" if entry.problem else ""
             choices.addItem(f"{study}{entry}{problem}")
             if entry.problem:
-                choices.item(row).setFlags(qt.Qt.NoItemFlags)
+                choices.item(row).setFlags(qt.Qt.ItemIsEnabled)
 
     def _open_chosen(self) -> None:
         choices = self._ui.choiceList
@@ -157,7 +158,7 @@ class Opening:
         while self._queue and self._question is None:
             entry = self._queue.pop(0)
             try:
-                self._run(partial(self._load, entry), str(entry))
+                self._run(partial(self._load, entry), title(entry.identity))
             except PCFlowError as error:
                 failures.append(str(error))
         if failures:
@@ -171,7 +172,8 @@ class Opening:
             with busy():
                 action()
         except MissingFactError as error:
-            self._ask(_Question(f"{subject}. {error.cause}", list(error.facts), action))
+            cause = error.cause if subject in error.cause else f"{subject}: {error.cause}"
+            self._ask(_Question(cause, list(error.facts), action))
 
     def _ask(self, question: _Question) -> None:
         self._question = question
@@ -229,12 +231,22 @@ class Opening:
             self._opened()
 
     def _open_results(self) -> None:
-        if folder := self._choose_folder("The folder with results.json"):
+        if not (chosen := self._choose_folder("The folder with results.json")):
+            return
+        folder = Path(chosen)
+
+        def add_unanalysed(scan: Scan) -> None:
+            self._add(scan)
+            self._panel.scan.results_folder = folder
+
+        if sources := opening.unanalysed_sources(folder):
+            self._search(sources, add_unanalysed)
+        else:
             self._reset()
-            self._run(partial(self._reopen, Path(folder)), "Saved results")
+            self._run(partial(self._reopen, folder), "Saved results")
 
     def _reopen(self, folder: Path, **facts: Any) -> None:
-        """The images' folder is remembered, so that the studies of a batch need it only once."""
+        """The images' folder is remembered, so that a batch that has moved needs it only once."""
 
         def reopen(source: Path | None, *, search_source: bool) -> opening.Reopened:
             progress = self._panel.show_progress
@@ -249,8 +261,8 @@ class Opening:
                 raise
             self._images_folder = Path(source)
             reopened = reopen(self._images_folder, search_source=True)
-        if reopened.differences:
-            self._panel.say(" ".join(reopened.differences), ERROR)
+        if notes := reopened.differences + reopened.failures:
+            self._panel.say(" ".join(notes), ERROR)
 
     def hint(self) -> str | None:
         if self._question:

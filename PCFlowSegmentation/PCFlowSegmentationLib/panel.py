@@ -194,7 +194,7 @@ def fill_table(table: Widget, header: Sequence[str], rows: Iterable[Sequence[str
     table.setHorizontalHeaderLabels(list(header))
     table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
-    table.horizontalHeader().minimumSectionSize = 44
+    table.horizontalHeader().minimumSectionSize = 36
     table.verticalHeader().hide()
     for row, cells in enumerate(rows):
         for column, text in enumerate(cells):

@@ -51,8 +51,10 @@ class SegmentationPanel(Panel):
 
     def draw(self) -> None:
         ui, flow_scan = self.ui, self.workspace.current
-        ui.scanFrame.visible = ui.tabs.visible = flow_scan is not None
-        ui.filler.visible = flow_scan is None
+        # A question about one scan is not put above the numbers of another.
+        has_scan = flow_scan is not None and self.opening.hint() is None
+        ui.scanFrame.visible = ui.tabs.visible = has_scan
+        ui.filler.visible = not has_scan
         self.opening.draw()
         self.vessels.placing.cancel_unless_on(flow_scan)
         if flow_scan is None:

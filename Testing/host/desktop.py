@@ -116,7 +116,7 @@ class Desktop:
         layout = QtWidgets.QHBoxLayout(self.window)
         layout.addWidget(self.stack)
         layout.addWidget(self.viewport, 1)
-        self.window.resize(1400, 860)
+        self.window.setFixedSize(1400, 860)
         self.window.show()
 
         # The desktop's Sequences module drives playback from such a timer.

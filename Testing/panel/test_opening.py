@@ -1,5 +1,6 @@
 """Every way in: folders, the DICOM browser, cines in the scene, saved results."""
 
+import csv
 import shutil
 from dataclasses import replace
 
@@ -9,15 +10,16 @@ import slicer
 
 import pcflow
 from pcflow.cli import main
+from pcflow.outputs import read_results
 from pcflow.scene import images, workspace
 from pcflow.simulation.dicom import dicom_datasets, write_datasets, write_dicom
 from Testing.host import dicom_browser, mouse
 from Testing.scene import cases
 
 
-def without_venc(folder, series_number=3):
+def without_venc(folder, series_number=3, **identity):
     """Siemens files from which every mention of the VENC is gone."""
-    datasets = dicom_datasets(cases.scan(), series_number=series_number)
+    datasets = dicom_datasets(cases.scan(**identity), series_number=series_number)
     for dataset in datasets:
         dataset.remove_private_tags()
         dataset.SequenceName = "fl2d1"
@@ -165,31 +167,50 @@ def test_a_phantom_is_chosen_by_its_folder(reader, tmp_path):
     assert f"was saved with {saved_ml['AAo']:.2f} ml" in reader.message
 
 
-def test_the_results_of_a_cohort_open_for_correction_after_one_question(
-    user, dicom_folder, tmp_path
-):
-    shutil.copytree(dicom_folder, tmp_path / "cohort" / "site" / "a")
-    other = cases.scan(patient_id="OTHER", study_uid="1.2.3", series_uid="")
-    write_dicom(replace(other, velocity=other.velocity / 2), tmp_path / "cohort" / "site" / "b")
-    for study in "ab":
-        source, out = (str(tmp_path / top / "site" / study) for top in ("cohort", "out"))
-        options = ["--no-report", "--no-unwrap", "--flip", "SVC", "--height", "150"]
-        for name in ("AAo", "SVC"):
-            options += ["--seed", f"{name}={cases.click(name).x},{cases.click(name).y}"]
-        assert main(["analyze", source, "--out", out, *options]) == 0
+def test_saved_results_ask_for_their_images_and_keep_their_settings(user, dicom_folder, tmp_path):
+    options = ["--no-report", "--no-unwrap", "--flip", "SVC", "--height", "150", "--rr", "900"]
+    for name in ("AAo", "SVC"):
+        options += ["--seed", f"{name}={cases.click(name).x},{cases.click(name).y}"]
+    assert main(["analyze", str(dicom_folder), "--out", str(tmp_path), *options]) == 0
+    saved = read_results(tmp_path)
 
-    user.open_other("Saved results", tmp_path / "out/site/b", tmp_path / "cohort")
-    assert user.scan.scan.identity.patient_id == "OTHER"
-    user.open_other("Saved results", tmp_path / "out/site/a")
-    saved = pcflow.outputs.read_results(tmp_path / "out/site/a")
-    assert cases.net_volumes(user.scan) == {n: v["net_ml"] for n, v in saved["vessels"].items()}
+    user.open_other("Saved results", tmp_path, "")
+    assert "were not found" in user.message
+    user.open_other("Saved results", tmp_path, dicom_folder)
     assert user.message.startswith("Press Play")
-
+    assert cases.net_volumes(user.scan) == {n: v["net_ml"] for n, v in saved["vessels"].items()}
     user.drag_inwards("AAo")
-    user.save(tmp_path / "out/site/a")
-    corrected = pcflow.outputs.read_results(tmp_path / "out/site/a")
-    assert corrected["vessels"]["AAo"]["edited_frames"] == [user.scan.frame]
-    assert corrected["settings"] == saved["settings"]
+    user.save(tmp_path)
+    assert read_results(tmp_path)["vessels"]["AAo"]["edited_frames"] == [user.scan.frame]
+    assert read_results(tmp_path)["settings"] == saved["settings"]
+
+
+def test_a_batchs_studies_open_for_correction_even_those_that_failed(user, dicom_folder, tmp_path):
+    cohort, out = tmp_path / "cohort", tmp_path / "out"
+    shutil.copytree(dicom_folder, cohort / "a")
+    without_venc(cohort / "b", patient_id="OTHER", study_uid="1.2.3")
+    batch = ["batch", str(cohort), "--out", str(out), "--jobs", "1", "--no-report"]
+    main(batch)
+    assert not (out / "b" / "results.json").exists()
+
+    user.open_other("Saved results", out / "a")
+    saved = read_results(out / "a")["vessels"]
+    assert cases.net_volumes(user.scan) == {name: v["net_ml"] for name, v in saved.items()}
+    user.drag_inwards(next(iter(saved)))
+    corrected = cases.net_volumes(user.scan)
+    user.save(user.scan.results_folder)
+
+    user.open_other("Saved results", out / "b")
+    user.state(venc_cm_s="150")
+    user.mark("AAo")
+    user.save(user.scan.results_folder)
+
+    main(batch)
+    with (out / "summary.csv").open(encoding="utf-8-sig") as file:
+        rows = {(row["study"], row["vessel"]): row["net_ml"] for row in csv.DictReader(file)}
+    expected = {("a", name): net_ml for name, net_ml in corrected.items()}
+    expected["b", "AAo"] = cases.net_volumes(user.scan)["AAo"]
+    assert {key: float(text) for key, text in rows.items()} == pytest.approx(expected, abs=0.01)
 
 
 def test_saved_contours_open_on_their_own_scan_only(reader, tmp_path):

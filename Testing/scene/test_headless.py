@@ -79,6 +79,14 @@ def test_numbers_and_a_scene_for_review_need_no_install(run, analyze, as_bundled
     assert run(*words) == 1  # the scene may hold corrections by now
 
 
+def test_the_demo_and_a_batch_with_workers_run(run, tmp_path):
+    assert run("demo", "--out", tmp_path / "demo", "--save-scene", tmp_path / "demo.mrb") == 0
+    measured = cases.net_volumes(workspace().current)
+    assert run("batch", tmp_path / "demo" / "dicom", "--out", tmp_path / "out", "--jobs", 2) == 0
+    (results,) = (tmp_path / "out").rglob("results.json")
+    assert {n: v["net_ml"] for n, v in read_results(results)["vessels"].items()} == measured
+
+
 def test_a_missing_package_is_installed_with_no_prompt(
     run, analyze, as_bundled, use_pip, tmp_path, capfd
 ):

@@ -49,10 +49,10 @@ class Appearance:
         size = np.minimum(size, image_size)
         return cls(
             brightest=1.1 * signal or 1.0,
-            fastest_cm_s=max(float(np.ceil(speed_cm_s / 10)) * 10, 10.0),
+            fastest_cm_s=max(float(np.ceil(1.1 * speed_cm_s / 10)) * 10, 10.0),
             centre=np.clip((low + high) / 2, (size - 1) / 2, image_size - (size + 1) / 2),
             size_mm=size * scan.spacing_xy_mm,
-            air=ndimage.median_filter(scan.magnitude.mean(axis=0), 3) < 0.08 * signal,
+            air=ndimage.median_filter(scan.magnitude.mean(axis=0), 3) < 0.1 * signal,
             busiest_frame=int(np.abs(scan.velocity[:, blood]).mean(axis=1).argmax()),
         )
 
@@ -83,7 +83,7 @@ def style_velocity(volume: Node, appearance: Appearance) -> None:
 
 
 def ramp(name: str, stops: Mapping[float, tuple[float, ...]]) -> Node:
-    """The scene's one table that runs through these RGB colours, from the first stop to the last."""
+    """The scene's one table that runs through these RGB colours, from stop to stop."""
     positions = np.linspace(min(stops), max(stops), 255)
     channels = zip(*stops.values(), strict=True)
     colours = [np.interp(positions, list(stops), channel) for channel in channels]

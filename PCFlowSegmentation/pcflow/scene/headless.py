@@ -11,7 +11,9 @@ from pathlib import Path
 import slicer
 
 from pcflow.cli import analysis_options, analyze, demo, scan_options
+from pcflow.cli import filter as filter_command
 from pcflow.scene import opening, packages
+from pcflow.scene.filtering.command import open_filtered
 from pcflow.values import PCFlowError
 
 PACKAGE_MISSING = 69  # EX_UNAVAILABLE, which no command returns
@@ -26,7 +28,7 @@ except ModuleNotFoundError as error:
         raise
     sys.exit({PACKAGE_MISSING})
 """
-WITH_SCENE = {"analyze": analyze, "demo": demo}
+WITH_SCENE = {"analyze": analyze, "demo": demo, "filter": filter_command}
 
 
 def main(argv: Sequence[str]) -> int:
@@ -71,13 +73,20 @@ def _run(words: list[str], *, may_install: bool) -> int:
 def _check_scene_request(words: list[str], path: Path) -> None:
     if not words or words[0] not in WITH_SCENE:
         raise PCFlowError(
-            f"--save-scene goes with {' or '.join(WITH_SCENE)}. "
-            "Open other results from the panel, with Open > Saved results."
+            f"--save-scene goes with {', '.join(WITH_SCENE)}. "
+            "Open other results from the panel, with Open other > Saved results."
         )
     if path.suffix != ".mrb":
         raise PCFlowError(f"--save-scene needs a name that ends in .mrb, not {path.name}.")
     if path.exists() and "--overwrite" not in words:
-        raise PCFlowError(f"{path} may hold corrections. Choose another name, or give --overwrite.")
+        raise PCFlowError(f"{path} may hold corrections. Choose another name, or delete it.")
+
+
+def _reopen(command: str, arguments: argparse.Namespace) -> opening.Reopened:
+    if command == "demo":
+        return opening.open_results(arguments.out)
+    settings, facts = analysis_options.settings_from(arguments), scan_options.scan_facts(arguments)
+    return opening.open_results(arguments.out, arguments.path, settings=settings, **facts)
 
 
 def _save_scene(words: list[str], path: Path) -> None:
@@ -85,17 +94,10 @@ def _save_scene(words: list[str], path: Path) -> None:
     WITH_SCENE[words[0]].add_arguments(parser)
     arguments = parser.parse_args(words[1:])
     slicer.mrmlScene.Clear(False)
-    if words[0] == "demo":
-        reopened = opening.open_results(arguments.out)
-    else:
-        reopened = opening.open_results(
-            arguments.out,
-            arguments.path,
-            settings=analysis_options.settings_from(arguments),
-            **scan_options.scan_facts(arguments),
-        )
-    if reopened.differences:
-        raise PCFlowError(f"No scene was saved. {' '.join(reopened.differences)}")
+    if words[0] == "filter":
+        open_filtered(arguments)
+    elif differences := _reopen(words[0], arguments).differences:
+        raise PCFlowError(f"No scene was saved. {' '.join(differences)}")
     # Slicer cannot write under a hidden name, so the unfinished file gets a hidden folder.
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:

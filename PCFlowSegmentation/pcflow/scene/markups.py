@@ -88,4 +88,7 @@ def handles_for(polygon: FloatArray) -> FloatArray:
     amplitudes = np.abs(np.fft.fft(dense @ [1, 1j], norm="forward"))
     harmonics = np.abs(np.fft.fftfreq(len(dense), 1 / len(dense)))
     finest = harmonics[amplitudes > NEGLIGIBLE_RIPPLE_PIXELS].max(initial=1)
-    return polygons.resample(polygon, int(np.clip(2 * finest + 4, *HANDLE_COUNT_RANGE)))
+    # Even a round vessel, if it is large, needs enough for a correction to stay local.
+    for_size = min(np.ptp(polygon, axis=0).mean() / 2.5, 10)
+    count = np.clip(max(2 * finest + 4, for_size), *HANDLE_COUNT_RANGE)
+    return polygons.resample(polygon, int(count))

@@ -11,7 +11,8 @@ import slicer
 import vtk
 
 from pcflow import outputs, reading
-from pcflow.outputs import ScanReference
+from pcflow.outputs import ScanReference, result_files
+from pcflow.outputs.links import linked_sources
 from pcflow.pipeline import Settings
 from pcflow.scene import images, space, studies
 from pcflow.scene.flow_scan import FlowScan
@@ -92,10 +93,13 @@ class ImagesNotFoundError(PCFlowError):
 
 @dataclass(frozen=True)
 class Reopened:
-    """`differences` says where the numbers are not those that were saved."""
+    """`differences` says where the numbers are not those that were saved, and `failures`
+    why a scan of the study has none.
+    """
 
     scans: list[FlowScan]
     differences: list[str]
+    failures: list[str]
 
 
 def open_results(
@@ -109,11 +113,13 @@ def open_results(
 ) -> Reopened:
     """Open what `analyze`, `batch` or the panel saved, with its images and settings.
 
-    The images may be open already, in `folder` itself, or under `source`: first where a batch
-    over `source` would have found them, then, with `search_source`, anywhere. `settings` take
-    the place of the saved ones, which only name a phantom or a shape model.
+    The images may be open already, in `folder` itself, where a batch found them, or at the same
+    place under `source`; with `search_source`, anywhere under it. `settings` take the place of
+    the saved ones, which only name a phantom or a shape model.
     """
     folder = Path(folder).resolve()
+    if sources := unanalysed_sources(folder):
+        return _open_unanalysed(folder, sources, facts)
     record, saved = outputs.read_results(folder), outputs.read_contours(folder)
     try:
         facts_of_scans = [
@@ -122,12 +128,16 @@ def open_results(
         choices = [one["settings"] for one in record["scans"]]
         inputs = studies.inputs_from(record["settings"])
         saved_ml = {(v["scan"], v["name"]): v["net_ml"] for v in record["vessels"].values()}
+        failures = [
+            f"{one['description'] or 'A scan'} gave no result, and is not opened: {one['reason']}"
+            for one in record["failed_scans"]
+        ]
     except (KeyError, TypeError) as error:
         raise PCFlowError(f"The results in {folder} are damaged. Save them again.") from error
     if len(saved) != len(choices):
         raise PCFlowError(f"The contours in {folder} are not those of its results. Open the scan.")
 
-    finder = _Finder(_places(folder, source, search_source), progress, facts)
+    finder = _Finder(filter(None, _places(folder, source, search_source)), progress, facts)
     scans = [finder.scan(one.scan, known) for one, known in zip(saved, facts_of_scans, strict=True)]
     if any(scan is None for scan in scans):
         raise ImagesNotFoundError(
@@ -148,19 +158,36 @@ def open_results(
             differences.append(
                 f"{name} was saved with {net_ml:.2f} ml and now has {vessel.flow.net_ml:.2f} ml."
             )
-    return Reopened(opened, differences)
+    return Reopened(opened, differences, failures)
+
+
+def unanalysed_sources(folder: str | PathLike[str]) -> list[Path]:
+    """The images of a study that a batch gave a folder but no results; else nothing."""
+    return [] if Path(folder, result_files.FILE_NAME).exists() else linked_sources(folder)
+
+
+def _open_unanalysed(folder: Path, sources: list[Path], facts: dict[str, Any]) -> Reopened:
+    scans, failures = [], []
+    for entry in reading.find_some(sources):
+        try:
+            scans.append(workspace().add(entry.load(**facts)))
+            scans[-1].results_folder = folder
+        except PCFlowError as error:
+            failures.append(str(error))
+    if not scans:
+        raise PCFlowError(" ".join(failures))
+    return Reopened(scans, [], failures)
 
 
 def _places(
     folder: Path, source: str | PathLike[str] | None, search_source: bool
-) -> Iterator[Path]:
-    yield folder
+) -> Iterator[list[Path]]:
+    yield [folder]
+    yield linked_sources(folder)
     if source is not None:
-        for start in range(1, len(folder.parts)):
-            mirrored = Path(source, *folder.parts[start:])
-            yield from filter(Path.exists, (mirrored, mirrored.with_name(f"{mirrored.name}.zip")))
+        yield linked_sources(folder, source)
         if search_source:
-            yield Path(source)
+            yield [Path(source)]
 
 
 class _Finder:
@@ -168,7 +195,7 @@ class _Finder:
 
     def __init__(
         self,
-        places: Iterator[Path],
+        places: Iterator[list[Path]],
         progress: Callable[[int, int], None] | None,
         facts: dict[str, Any],
     ) -> None:

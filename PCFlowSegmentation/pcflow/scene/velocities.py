@@ -76,7 +76,7 @@ class Velocities:
         saved = record.read("Velocities") or {}
         prefix = saved[name]["prefix"] if name in saved else f"Alternative{len(saved)}"
         record.write("Velocities", saved | {name: {"prefix": prefix, "details": details}})
-        record.remove(f"{prefix}VelocityVolume", f"{prefix}Vectors")
+        record.remove(f"{prefix}Velocity", f"{prefix}VelocityVolume", f"{prefix}Vectors")
         images.write_sequence(record, f"{prefix}Velocity", f"{name} velocity", scan, scan.velocity)
         if scan.vectors is not None:
             images.write_sequence(record, f"{prefix}Vectors", f"{name} vectors", scan, scan.vectors)
