@@ -9,6 +9,7 @@ import pytest
 from pcflow import PCFlowError, find, load
 from pcflow.reading import MissingFactError
 from pcflow.reading.dicom.header import read_header
+from pcflow.reading.dicom.tags import TAGS
 from Testing.reading import exports
 from Testing.reading.exports import assert_same_flow, datasets, saved, small_scan
 
@@ -93,9 +94,63 @@ def test_headers_read_as_in_pydicom(syntax, has_preamble):
     content = stream.getvalue()[0 if has_preamble else 132 :]
     header, _ = read_header(io.BytesIO(content))
     assert content[header.pixel_start :] == dataset.PixelData
-    for element in dataset:
-        if element.keyword and element.VR in ("DS", "IS", "US"):
+    for element in (element for element in dataset if element.keyword in TAGS):
+        if element.VR in ("DS", "IS", "US"):
             values = element.value if element.VM > 1 else [element.value]
             assert header.numbers(element.keyword) == tuple(values)
-        elif element.keyword and element.VR in ("LO", "PN", "SH", "UI"):
+        elif element.VR in ("LO", "PN", "SH", "UI"):
             assert header.words(element.keyword) == str(element.value)
+
+
+def test_the_tags_are_pydicoms():
+    for keyword, (tag, vr) in TAGS.items():
+        assert pydicom.datadict.tag_for_keyword(keyword) == tag
+        assert pydicom.datadict.dictionary_VR(tag) == vr.decode()
+
+
+def test_a_file_cut_within_its_preamble_is_named(tmp_path):
+    victim = sorted(saved(datasets(), tmp_path).iterdir())[-3]
+    victim.write_bytes(victim.read_bytes()[:100])
+    with pytest.raises(PCFlowError, match=f"missing.*{victim.name} is not a DICOM file"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("facts", "message"),
+    [
+        ({"venc_cm_s": 150_000}, "not a VENC"),
+        ({"beat": 2}, "single beat"),
+        ({"magnitude_file": "mag.nii"}, "is for NIfTI"),
+    ],
+)
+def test_a_fact_that_cannot_apply_is_refused(facts, message, tmp_path):
+    with pytest.raises(PCFlowError, match=message):
+        load(saved(datasets(), tmp_path), **facts)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_garbled_description_loads_quietly(tmp_path):
+    for file in saved(datasets(), tmp_path).iterdir():
+        file.write_bytes(file.read_bytes().replace(b"Aorte", b"\x1b[2J\xff"))
+    assert_same_flow(load(tmp_path), small_scan())
+
+
+@pytest.mark.parametrize(
+    ("patient", "file_name", "shown"),
+    [
+        ("Im^001", "IM0017.dcm", "IM0017.dcm"),
+        ("Li^Na", "LI_NA.7.dcm", "X_X.7.dcm"),
+        ("Doe^Jane Mary", "Jane Mary Doe 19610203 7.dcm", "X X X X 7.dcm"),
+    ],
+)
+def test_names_are_struck_from_an_unreadable_files_path(patient, file_name, shown, tmp_path):
+    files = datasets()
+    for dataset in files:
+        dataset.PatientName = patient
+    saved(files[:-1], tmp_path / "scan")
+    (tmp_path / "Someone Else").mkdir()
+    (tmp_path / "Someone Else" / file_name).touch()
+    (entry,) = find(tmp_path)
+    message = entry.without_names(entry.problem)
+    assert f"Also: {shown} is empty" in message
+    assert tmp_path.name not in message

@@ -260,3 +260,74 @@ def test_phase_images_that_are_not_flow_are_not_listed(tmp_path):
     mapping = as_new_series(phases, 20, SequenceName="*tfi2d1_72")
     field_map = as_new_series(phases[:1], 21, SequenceName="*fm2d2r")
     assert find(saved(mapping + field_map, tmp_path)) == []
+
+
+def test_a_rescaling_from_minus_the_venc_is_doubted_and_not_trusted_in_canon(tmp_path):
+    (dataset,) = datasets("enhanced")
+    for group in dataset.PerFrameFunctionalGroupsSequence[10:]:
+        del group.RealWorldValueMappingSequence
+        rescaling = group.PixelValueTransformationSequence[0]
+        rescaling.RescaleSlope, rescaling.RescaleIntercept = 150 / 2048, -150
+    scan = load(saved([dataset], tmp_path))
+    assert_same_flow(scan, small_scan())
+    assert [warning.code for warning in scan.warnings] == ["unconfirmed-scale"]
+    dataset.Manufacturer = "CANON_MEC"
+    with pytest.raises(MissingFactError, match="--scale"):
+        load(saved([dataset], tmp_path))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_unmarked_complex_difference_is_not_taken_for_anatomy(order, tmp_path):
+    (dataset,) = stripped(datasets("philips-enhanced"))
+    groups = dataset.PerFrameFunctionalGroupsSequence
+    for group in groups[:20]:
+        group.MRImageFrameTypeSequence[0].FrameType[2] = "FLOW_ENCODED"
+    images = dataset.pixel_array.copy()
+    dataset.PixelData = np.concatenate(
+        [images[:20].reshape(2, -1)[::order].ravel(), images[20:].ravel()]
+    ).tobytes()
+    assert_same_flow(load(saved([dataset], tmp_path)), small_scan())
+
+    images[10:20] = images[:10] // 2
+    dataset.PixelData = images.tobytes()
+    with pytest.raises(PCFlowError, match="doubled"):
+        load(saved([dataset], tmp_path))
+
+
+def test_a_philips_direction_may_name_the_axis_nearest_an_oblique_normal(tmp_path):
+    scan = small_scan(placement=tilted(30, 0, 0))
+    (dataset,) = stripped(list(dicom_datasets(scan, dialect="philips-enhanced")))
+    for group in dataset.PerFrameFunctionalGroupsSequence[20:]:
+        group.MRVelocityEncodingSequence[0].VelocityEncodingDirection = [0.0, 0.0, 1.0]
+    loaded = load(saved([dataset], tmp_path))
+    assert_same_flow(loaded, scan)
+    assert any("taken to be through" in warning.message for warning in loaded.warnings)
+
+
+@pytest.mark.parametrize("dialect", ["siemens", "philips"])
+def test_classic_files_that_gdcm_rewrote_as_enhanced(dialect, tmp_path):
+    import gdcm
+
+    for path in saved(datasets(dialect), tmp_path).iterdir():
+        reader, writer = gdcm.ImageReader(), gdcm.ImageWriter()
+        reader.SetFileName(str(path))
+        assert reader.Read()
+        writer.SetFile(reader.GetFile())
+        writer.SetImage(reader.GetImage())
+        writer.SetFileName(str(path))
+        assert writer.Write()
+    classes = {pydicom.dcmread(path).SOPClassUID for path in tmp_path.iterdir()}
+    assert pydicom.uid.EnhancedMRImageStorage in classes
+    assert_same_flow(load(tmp_path), small_scan())
+
+
+def test_each_enhanced_frame_keeps_its_own_rescaling_and_rr(tmp_path):
+    (dataset,) = datasets("enhanced")
+    groups = dataset.PerFrameFunctionalGroupsSequence
+    mapping = groups[14].RealWorldValueMappingSequence[0]
+    mapping.RealWorldValueSlope /= 2
+    mapping.RealWorldValueIntercept /= 2
+    groups[10].CardiacSynchronizationSequence[0].RRIntervalTimeNominal = 860.0
+    velocity = small_scan().velocity.copy()
+    velocity[4] /= 2
+    assert_same_flow(load(saved([dataset], tmp_path)), small_scan(velocity=velocity))

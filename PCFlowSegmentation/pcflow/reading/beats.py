@@ -32,6 +32,8 @@ def beat_of_rising_times(times_ms: FloatArray, rr_ms: float, facts: Facts, what:
     span_ms = float(times_ms[-1] - times_ms[0])
     step_ms = span_ms / max(len(times_ms) - 1, 1)
     if span_ms <= rr_ms:
+        if facts.beat:
+            raise PCFlowError(f"{what} is a single beat, so there is no beat {facts.beat}.")
         return Beat(np.arange(len(times_ms)), times_ms, rr_ms)
     cause = f"{what} spans {span_ms:g} ms, but its RR interval is {rr_ms:g} ms."
     if facts.beat is None and span_ms < 1.5 * rr_ms:

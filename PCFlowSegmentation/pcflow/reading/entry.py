@@ -1,7 +1,10 @@
 """A flow scan that was found but not yet loaded."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from pcflow.reading.facts import Facts
@@ -21,6 +24,8 @@ class ScanEntry:
         Why it cannot be loaded, whatever the user states; None if the headers show no reason.
     question
         What `load` will ask the user for, if anything: the message of a `MissingFactError`.
+    suspects
+        The paths of unreadable files that `problem` names, since they may be what the scan lacks.
     """
 
     identity: Identity
@@ -31,6 +36,7 @@ class ScanEntry:
     series_numbers: tuple[int, ...] = ()
     problem: str | None = None
     question: str | None = None
+    suspects: tuple[str, ...] = field(default=(), repr=False)
     velocity_files: tuple[SourceFile, ...] = field(repr=False)
     magnitude_files: tuple[SourceFile, ...] = field(default=(), repr=False)
     read: Callable[[Facts], Scan] | None = field(default=None, repr=False)
@@ -45,6 +51,24 @@ class ScanEntry:
         if self.problem or self.read is None:
             raise PCFlowError(self.problem)
         return self.read(Facts.stated(facts))
+
+    def without_names(self, message: str) -> str:
+        """`message` fit to be saved: exports often name folders and files after the patient."""
+        words = re.findall(r"[^\W\d_]{2,}|\d{6,}", self.identity.patient_name)
+        # Two Latin letters, such as Im or Li, are a name only where they stand alone.
+        patterns = [
+            rf"(?<![a-z]){word}(?![a-z\d])" if len(word) == 2 and word.isascii() else word
+            for word in [*words, *re.findall(r"\d{6,}", self.identity.birth_date)]
+        ]
+        for path in sorted([*map(str, self.files), *self.suspects], key=len, reverse=True):
+            if path in message:
+                name = PurePath(path).name
+                for pattern in patterns:
+                    name = re.sub(pattern, "X", name, flags=re.IGNORECASE)
+                message = message.replace(path, name)
+        for folder in {str(file.path.parent) for file in self.files}:
+            message = re.sub(rf"(?<![\w.]){re.escape(folder + os.sep)}", "", message)
+        return message
 
     def __str__(self) -> str:
         venc = "unknown" if self.venc_cm_s is None else f"{self.venc_cm_s:g} cm/s"

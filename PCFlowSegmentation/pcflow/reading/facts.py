@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from pcflow.reading.limits import VENC_RANGE_CM_S
 from pcflow.values import PCFlowError
 from pcflow.values.arrays import finite_number, positive_number
 from pcflow.values.errors import choose
@@ -86,6 +87,10 @@ class Facts:
         if self.rr_ms is not None and not low <= self.rr_ms <= high:
             cause = f"{self.rr_ms:g} ms is not a heartbeat, which lasts {low:g} to {high:g} ms."
             raise MissingFactError(cause, "rr_ms")
+        low, high = VENC_RANGE_CM_S
+        if self.venc_cm_s is not None and not low <= self.venc_cm_s <= high:
+            cause = f"{self.venc_cm_s:g} cm/s is not a VENC, which lies from {low:g} to {high:g}."
+            raise MissingFactError(cause, "venc_cm_s")
         if self.zero_value is not None and self.cm_s_per_unit is None:
             raise MissingFactError("A value at rest means nothing alone.", "cm_s_per_unit")
 

@@ -2,20 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from pcflow.reading.dicom.frames import (
-    Frame,
-    is_mr_slice,
-    may_be_mr,
-    read_frames,
-    read_identity,
-    read_series,
-)
-from pcflow.reading.dicom.header import FileHeader, read_header
+from pcflow.reading.dicom.frames import Frame, open_header, read_frames, read_identity, read_series
 from pcflow.reading.sources import Opener, SourceFile
 from pcflow.reading.volume_pairs import find_volume_pairs
 from pcflow.values import Identity, PCFlowError
-
-DICOM_ENDINGS = (".dcm", ".ima", ".dicom")
 
 
 @dataclass
@@ -55,12 +45,12 @@ def take_inventory(files: list[SourceFile]) -> Inventory:
     with Opener() as opener:
         for index, file in enumerate(files):
             try:
-                if (header := _header(file, opener)) is None:
+                if (header := open_header(file, opener)) is None:
                     continue
                 study = read_series(header).study
                 if study not in inventory.people:
                     inventory.people[study] = read_identity(header)
-                if frames := _frames(header, file):
+                if frames := read_frames(header, file):
                     studies.setdefault(study, Holding(inventory.people[study])).add(index, frames)
             except PCFlowError as error:
                 inventory.problems.append(str(error))
@@ -71,23 +61,3 @@ def take_inventory(files: list[SourceFile]) -> Inventory:
             if entry.magnitude_files:
                 inventory.holdings.append(Holding(None, [places[file] for file in entry.files]))
     return inventory
-
-
-def _header(file: SourceFile, opener: Opener) -> FileHeader | None:
-    with opener.open(file) as stream:
-        found = read_header(stream, may_be_mr)
-        if found is None and str(file).lower().endswith(DICOM_ENDINGS):
-            stream.seek(0)
-            if stream.read(132)[128:] != b"DICM":
-                problem = "is not a DICOM file" if file.size else "is empty"
-                raise PCFlowError(f"{file} {problem}. Copy or export it again.")
-    return None if found is None else found[0]
-
-
-def _frames(header: FileHeader, file: SourceFile) -> list[Frame]:
-    if not (is_mr_slice(header) if header.is_whole else may_be_mr(header)):
-        return []
-    try:
-        return read_frames(header, file)
-    except PCFlowError as error:
-        raise PCFlowError(f"{file} {error}. Copy or export it again.") from error

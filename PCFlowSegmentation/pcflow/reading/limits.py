@@ -1,4 +1,4 @@
-"""The sizes past which input is refused, before memory is taken for it."""
+"""The limits past which input is refused, before memory is taken for it."""
 
 from pcflow.values import PCFlowError
 
@@ -8,6 +8,8 @@ MAX_HEADER_BYTES = 2**27
 MAX_FILE_BYTES = 2**33
 MAX_ZIP_BYTES = 2**37  # unpacked
 MAX_FILES = 1_000_000
+# From CSF to the fastest jets, with room to spare. Other values are flags, damage or other units.
+VENC_RANGE_CM_S = (0.1, 1500.0)
 
 
 def check_size(frames: int, rows: int, columns: int, what: str) -> None:

@@ -159,5 +159,6 @@ def _members(location: str) -> list[SourceFile]:
     # zipfile unpacks the other methods without a bound on memory.
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
         raise PCFlowError(f"{location} has an unusual compression. Unpack it and give the folder.")
+    members = [member for member in members if not Path(member.filename).name.startswith("._")]
     members.sort(key=lambda member: member.filename)
     return [SourceFile(location, member.file_size, member.filename) for member in members]

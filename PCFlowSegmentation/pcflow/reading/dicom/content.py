@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from pcflow.reading.limits import VENC_RANGE_CM_S
 from pcflow.values.placement import Vector
 
 LEFT: Vector = (1.0, 0.0, 0.0)
 POSTERIOR: Vector = (0.0, 1.0, 0.0)
 SUPERIOR: Vector = (0.0, 0.0, 1.0)
-# From CSF to the fastest jets, with room to spare. Other values are flags or damage.
-VENC_RANGE_CM_S = (0.1, 1500.0)
 
 
 class Role(Enum):

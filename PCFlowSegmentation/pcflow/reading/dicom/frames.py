@@ -6,23 +6,24 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from pcflow.reading.dicom.content import Content, Role
-from pcflow.reading.dicom.header import FileHeader, Header, MalformedError
+from pcflow.reading.dicom.header import FileHeader, Header, MalformedError, read_header
 from pcflow.reading.dicom.pixels import is_lossy, pixel_problem
 from pcflow.reading.dicom.plane import Plane, acquired_resolution_mm, read_plane
+from pcflow.reading.dicom.tags import TAGS
 from pcflow.reading.dicom.vendors import standard, vendor_of
-from pcflow.reading.sources import SourceFile
+from pcflow.reading.sources import Opener, SourceFile
 from pcflow.values import Identity, PCFlowError
 from pcflow.values.scan import RR_RANGE_MS
 
 MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4"
 ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
 
+_DICOM_ENDINGS = (".dcm", ".ima", ".dicom")
 _DIRECTORY = "1.2.840.10008.1.3.10"
 _NOT_SLICES = {"SCREEN SAVE", "SCREENSHOT", "CSA REPORT", "PROJECTION IMAGE"}
 _TILED = {"MOSAIC", "VFRAME"}
-_FUNCTIONAL_GROUPS = (
-    "CardiacSynchronizationSequence",
-    "FrameContentSequence",
+_TIME_GROUPS = ("CardiacSynchronizationSequence", "FrameContentSequence")
+_OTHER_GROUPS = (
     "MRFOVGeometrySequence",
     "MRImageFrameTypeSequence",
     "MRVelocityEncodingSequence",
@@ -42,12 +43,11 @@ class Series(NamedTuple):
 
 
 class Details(NamedTuple):
-    """What only the velocity images are asked. The RR intervals are in order of trust."""
+    """What only the velocity images are asked."""
 
     identity: Identity
     thickness_mm: float | None
     resolution_mm: tuple[float, float] | None
-    nominal_rr_ms: float | None
     rough_rr_ms: float | None
     frames_per_beat: int | None
 
@@ -65,6 +65,7 @@ class Frame(NamedTuple):
     instance_number: int
     clock_s: float | None
     trigger_ms: float | None
+    nominal_rr_ms: float | None
     plane: Plane
     rescale: tuple[float, float]
     is_signed: bool
@@ -81,37 +82,57 @@ class Frame(NamedTuple):
         )
 
 
-def is_mr_slice(header: Header) -> bool:
+def open_header(file: SourceFile, opener: Opener) -> FileHeader | None:
+    """None if it is plainly no MR image. A file that only its name makes DICOM is an error."""
+    with opener.open(file) as stream:
+        found = read_header(stream, _may_be_mr)
+        if found is None and str(file).lower().endswith(_DICOM_ENDINGS):
+            stream.seek(0)
+            if stream.read(132)[128:] != b"DICM":
+                raise unusable(file, "is not a DICOM file" if file.size else "is empty")
+    return None if found is None else found[0]
+
+
+def read_frames(header: FileHeader, file: SourceFile) -> list[Frame]:
+    """The file's images that could be part of a flow scan."""
+    if not (_is_mr_slice(header) if header.is_whole else _may_be_mr(header)):
+        return []
+    if not header.is_whole:
+        raise unusable(file, "is damaged or cut short (truncated)")
+    try:
+        return list(_frames(header, file))
+    except MalformedError as error:
+        raise unusable(file, "has a damaged header") from error
+    except PCFlowError as error:
+        raise unusable(file, str(error)) from error
+
+
+def unusable(file: SourceFile, phrase: str) -> PCFlowError:
+    return PCFlowError(f"{file} {phrase}. Copy or export it again.")
+
+
+def _is_mr_slice(header: Header) -> bool:
     """False for directories, reports, presentation states, screenshots and colour images."""
     return (
-        sop_class(header) in (MR_IMAGE, ENHANCED_MR_IMAGE)
+        _sop_class(header) in (MR_IMAGE, ENHANCED_MR_IMAGE)
         and header.integer("SamplesPerPixel") != 3
         and header.text("PhotometricInterpretation") != "PALETTE COLOR"
         and _NOT_SLICES.isdisjoint(header.codes("ImageType"))
     )
 
 
-def may_be_mr(start: Header) -> bool:
+def _may_be_mr(start: Header) -> bool:
     """Whether the start of a header leaves that open."""
-    known_class = sop_class(start) if start.text("SOPInstanceUID") else MR_IMAGE
+    known_class = _sop_class(start) if start.text("SOPInstanceUID") else MR_IMAGE
     return start.text("MediaStorageSOPClassUID") != _DIRECTORY and known_class.startswith(MR_IMAGE)
 
 
-def sop_class(header: Header) -> str:
+def _sop_class(header: Header) -> str:
     return header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
 
 
-def read_frames(header: FileHeader, file: SourceFile) -> list[Frame]:
-    """The error is a phrase, such as "is damaged or cut short"."""
-    if not header.is_whole:
-        raise PCFlowError("is damaged or cut short (truncated)")
-    try:
-        return list(_frames(header, file))
-    except MalformedError as error:
-        raise PCFlowError("has a damaged header") from error
-
-
 def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
+    """The error is a phrase about the file, such as "has no usable PixelSpacing"."""
     _, describe = vendor_of(header.text("Manufacturer"))
     problem = pixel_problem(header, file)
     if not _TILED.isdisjoint(header.codes("ImageType")):
@@ -129,46 +150,59 @@ def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
         is_lossy=is_lossy(header),
         problem=problem,
     )
-    identity = None
-    for index, image in _images(header):
-        plane = read_plane(image)
-        content = describe(image, plane)
-        if content is None:
-            continue
-        details = None
-        if content.role is not Role.MAGNITUDE:
-            identity = identity or read_identity(header)
-            details = _details(image, plane, content, identity)
-        yield frame_of_file(
-            index_in_file=index,
-            clock_s=_clock_s(image, index),
-            trigger_ms=_trigger_ms(image, index),
-            plane=plane,
-            rescale=standard.rescale(image),
-            content=content,
-            details=details,
-        )
+    identity = described = None
+    for index, image, times in _images(header):
+        if image is not described:
+            described, plane = image, read_plane(image)
+            content = describe(image, plane)
+            rescale = standard.rescale(image)
+            details = None
+            if content is not None and content.role is not Role.MAGNITUDE:
+                identity = identity or read_identity(header)
+                details = _details(image, plane, content, identity)
+        if content is not None:
+            yield frame_of_file(
+                index_in_file=index,
+                clock_s=_clock_s(times, index),
+                trigger_ms=_trigger_ms(times, index),
+                nominal_rr_ms=_nominal_rr_ms(times) if details else None,
+                plane=plane,
+                rescale=rescale,
+                content=content,
+                details=details,
+            )
 
 
-def _images(header: Header) -> Iterator[tuple[int | None, Header]]:
-    """Each image's header. An enhanced frame's reads as flat, falling back on the file's."""
-    if sop_class(header) == MR_IMAGE:
+def _images(header: Header) -> Iterator[tuple[int | None, Header, Header]]:
+    """Each image's index, its header, and the header that holds its times.
+
+    An enhanced frame's headers read as flat, and fall back on the file's. Neighbours that differ
+    only in time are given the same header, so that it is interpreted once.
+    """
+    if _sop_class(header) == MR_IMAGE:
         if (header.integer("NumberOfFrames") or 1) != 1:
             raise PCFlowError("holds several frames with no header for each")
-        yield None, header
+        yield None, header, header
         return
-    shared = _flatten(header.item("SharedFunctionalGroupsSequence"), header)
+    shared = header.item("SharedFunctionalGroupsSequence")
+    shared_image = _flatten(shared, _OTHER_GROUPS, header)
+    shared_times = _flatten(shared, _TIME_GROUPS, shared_image)
     frames = header.items("PerFrameFunctionalGroupsSequence")
     if len(frames) != (claimed := header.integer("NumberOfFrames")):
         raise PCFlowError(f"claims {claimed} frames but describes {len(frames)}")
+    time_tags = {TAGS[name][0] for name in _TIME_GROUPS}
+    previous = None
     for index, frame in enumerate(frames):
-        yield index, _flatten(frame, shared)
+        timeless = {tag: value for tag, value in frame.elements.items() if tag not in time_tags}
+        if timeless != previous:
+            previous, image = timeless, _flatten(frame, _OTHER_GROUPS, shared_image)
+        yield index, image, _flatten(frame, _TIME_GROUPS, shared_times)
 
 
-def _flatten(groups: Header, fallback: Header) -> Header:
+def _flatten(groups: Header, names: tuple[str, ...], fallback: Header) -> Header:
     flat = Header(fallback.order, fallback)
     flat.elements.update(groups.elements)
-    for name in _FUNCTIONAL_GROUPS:
+    for name in names:
         for item in groups.items(name)[:1]:
             flat.elements.update(item.elements)
     return flat
@@ -208,7 +242,6 @@ def _details(image: Header, plane: Plane, content: Content, identity: Identity) 
         identity,
         image.number("SliceThickness"),
         acquired_resolution_mm(image, plane),
-        _first_rr(image.number("RRIntervalTimeNominal"), image.number("NominalInterval")),
         # A whole number of beats a minute, or an interval typed in before the scan.
         _first_rr(
             60_000 / heart_rate_bpm if heart_rate_bpm else None,
@@ -216,6 +249,10 @@ def _details(image: Header, plane: Plane, content: Content, identity: Identity) 
         ),
         image.integer("CardiacNumberOfImages") or content.frames_per_beat,
     )
+
+
+def _nominal_rr_ms(image: Header) -> float | None:
+    return _first_rr(image.number("RRIntervalTimeNominal"), image.number("NominalInterval"))
 
 
 def _first_rr(*intervals_ms: float | None) -> float | None:

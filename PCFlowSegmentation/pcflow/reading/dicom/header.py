@@ -7,11 +7,13 @@ times as fast as building a pydicom dataset; it also tells exactly where a file 
 
 import math
 import struct
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import IO, NamedTuple
 
+from pcflow.reading.dicom.tags import TAGS
 from pcflow.reading.limits import MAX_HEADER_BYTES
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -67,7 +69,7 @@ class Header:
         self.fallback = fallback
 
     def _element(self, key: Key) -> Element | None:
-        tag, usual_vr = _standard(key) if isinstance(key, str) else (self._tag_of(key), key.vr)
+        tag, usual_vr = TAGS[key] if isinstance(key, str) else (self._tag_of(key), key.vr)
         element = self.elements.get(tag)
         if element is None:
             return self.fallback._element(key) if self.fallback else None
@@ -75,16 +77,10 @@ class Header:
 
     def _tag_of(self, key: Private) -> int:
         first = key.group << 16
-        for block in range(0x10, 0x100):
-            creator = self.elements.get(first | block)
-            if creator is None and block > 0x20:
-                break
-            if (
-                creator
-                and isinstance(creator[1], bytes)
-                and creator[1].strip(b"\0 ") == key.creator
-            ):
-                return first | block << 8 | key.element
+        for tag in sorted(_creator_tags(key.group).intersection(self.elements)):
+            creator = self.elements[tag][1]
+            if isinstance(creator, bytes) and creator.strip(b"\0 ") == key.creator:
+                return first | (tag & 0xFF) << 8 | key.element
         return -1
 
     def raw(self, key: Key) -> bytes:
@@ -248,10 +244,8 @@ def _read_items(
 
 
 @cache
-def _standard(keyword: str) -> tuple[int, bytes]:
-    from pydicom.datadict import dictionary_VR, keyword_dict
-
-    return keyword_dict[keyword], dictionary_VR(keyword)[:2].encode()
+def _creator_tags(group: int) -> frozenset[int]:
+    return frozenset(group << 16 | block for block in range(0x10, 0x100))
 
 
 # The files of a series repeat nearly all their values, hence the caches.
@@ -278,4 +272,5 @@ def _decode_words(raw: bytes, character_sets: tuple[str, ...]) -> str:
     from pydicom.charset import decode_bytes, python_encoding
 
     encodings = [python_encoding.get(name, "latin_1") for name in character_sets]
-    return decode_bytes(raw, encodings, set(b"^=")).strip("\0 ")
+    with warnings.catch_warnings(action="ignore"):  # what cannot be decoded is replaced
+        return decode_bytes(raw, encodings, set(b"^=")).strip("\0 ")

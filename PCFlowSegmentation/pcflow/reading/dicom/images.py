@@ -1,18 +1,15 @@
 """The pixels of chosen frames, as magnitude or as velocity in cm/s."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pcflow.reading.arrays import MAX_SPEED_IN_VENCS, check_stated_scale
-from pcflow.reading.dicom.content import Role, Scale, Unit
+from pcflow.reading.dicom.content import Scale, Unit
 from pcflow.reading.dicom.frames import Frame
 from pcflow.reading.dicom.pixels import read_pixels
-from pcflow.reading.dicom.stacks import Stack
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.sources import Opener, SourceFile
 from pcflow.values import FloatArray, PCFlowError
@@ -73,30 +70,6 @@ class Images:
             if (no_data := frame.content.encoding.no_data) is not None:
                 image[stored == no_data] = 0
         return images
-
-    def split(self, stack: Stack, what: str) -> tuple[Stack, Stack]:
-        """The velocity and the magnitude of a stack that holds both: only phase is negative."""
-        velocities, magnitudes = [], []
-        for _, group in groupby(stack.frames, lambda frame: frame.trigger_ms):
-            pair = sorted(((self._is_negative(f), f) for f in group), key=lambda item: item[0])
-            if [is_negative for is_negative, _ in pair] != [False, True]:
-                raise PCFlowError(
-                    f"{what} does not mark which images are phase, and at the time of "
-                    f"{pair[0][1]} there is not exactly one of each: a frame is missing or "
-                    "doubled. Export it again with its private tags."
-                )
-            magnitudes.append(pair[0][1])
-            velocity = pair[1][1]
-            velocities.append(
-                velocity._replace(content=velocity.content._replace(role=Role.VELOCITY))
-            )
-        return replace(stack, frames=tuple(velocities)), replace(stack, frames=tuple(magnitudes))
-
-    def _is_negative(self, frame: Frame) -> bool:
-        stored = self.stored(frame)
-        slope, intercept = frame.rescale
-        is_data = stored != frame.content.encoding.no_data
-        return bool(np.any((stored * slope + intercept < 0) & is_data))
 
 
 def scale_of(frame: Frame, facts: Facts) -> Scale:

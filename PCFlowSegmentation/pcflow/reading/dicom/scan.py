@@ -9,7 +9,7 @@ from statistics import mode
 import numpy as np
 
 from pcflow.reading.beats import Beat
-from pcflow.reading.dicom import directions, timing
+from pcflow.reading.dicom import directions, roles, timing
 from pcflow.reading.dicom.content import Unit, agreed_venc
 from pcflow.reading.dicom.frames import ENHANCED_MR_IMAGE, MR_IMAGE, Frame
 from pcflow.reading.dicom.images import Images, scale_of
@@ -48,12 +48,19 @@ class DicomScan:
             self._check_files()
             one_half = replace(self.velocity, frames=self.velocity.frames[::2])
             scan = DicomScan((one_half,), (one_half,))
+        elif twins := self._twin_magnitudes():
+            scan = replace(self, magnitudes=(Stack(tuple(first for first, _ in twins)),))
         scan._plan(Facts())
 
     def read(self, facts: Facts) -> Scan:
+        if facts.magnitude_file is not None:
+            raise PCFlowError(
+                f"{self.title} is DICOM, but --magnitude (magnitude_file=) is for NIfTI and NRRD. "
+                "Give the folder that holds both the magnitude and the phase."
+            )
         with Opener() as opener:
             images = Images(opener)
-            scan = self._sorted(images)
+            scan = self._sorted(images, facts)
             magnitude_stack, beat, vencs_cm_s = scan._plan(facts)
             magnitude = images.magnitude(_frames(magnitude_stack, beat))
             components = [
@@ -89,12 +96,20 @@ class DicomScan:
             warnings=tuple(QualityWarning(WarningCode.UNCONFIRMED_SCALE, d) for d in doubts),
         )
 
-    def _sorted(self, images: Images) -> "DicomScan":
-        if not self.velocity.holds_both:
-            return self
-        self._check_files()
-        velocity, magnitude = images.split(self.velocity, self.title)
-        return DicomScan((velocity,), (magnitude,))
+    def _sorted(self, images: Images, facts: Facts) -> "DicomScan":
+        """The scan with the roles that its headers leave open settled by the pixels."""
+        if self.velocity.holds_both:
+            self._check_files()
+            velocity, magnitude = roles.split_by_sign(self.velocity, images, self.title)
+            return DicomScan((velocity,), (magnitude,))
+        if facts.magnitude_series is None and (twins := self._twin_magnitudes()):
+            self._check_files()
+            if anatomy := roles.anatomy_among(twins, self.velocity, images):
+                return replace(self, magnitudes=(anatomy,))
+        return self
+
+    def _twin_magnitudes(self) -> list[tuple[Frame, Frame]]:
+        return roles.twin_magnitudes(self.magnitudes, self.velocity)
 
     def _plan(self, facts: Facts) -> tuple[Stack, Beat, list[float]]:
         """The magnitude, the beat and each component's VENC. Faults come before questions."""

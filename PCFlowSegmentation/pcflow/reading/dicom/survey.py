@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
 
-from pcflow.reading.dicom.frames import Frame, is_mr_slice, may_be_mr, read_frames, read_identity
-from pcflow.reading.dicom.header import Header, read_header
+from pcflow.reading.dicom.frames import Frame, open_header, read_frames, read_identity, unusable
+from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.pairing import group_components, pair_magnitudes
 from pcflow.reading.dicom.scan import DicomScan
 from pcflow.reading.dicom.stacks import IncompleteError, sort_into_stacks
@@ -50,18 +50,12 @@ def find_dicom(
 
 def _frames_of(file: SourceFile, opener: Opener, lost: dict[str, ScanEntry]) -> list[Frame]:
     if file.size == 0:
-        raise PCFlowError(f"{file} is empty. Copy or export it again.")
-    with opener.open(file) as stream:
-        found = read_header(stream, may_be_mr)
-    if found is None:
-        return []
-    header = found[0]
-    if not (is_mr_slice(header) if header.is_whole else may_be_mr(header)):
+        raise unusable(file, "is empty")
+    if (header := open_header(file, opener)) is None:
         return []
     try:
         return read_frames(header, file)
     except PCFlowError as error:
-        problem = f"{file} {error}. Copy or export it again."
         if _looks_like_flow(header):
             identity = read_identity(header)
             entry = ScanEntry(
@@ -69,11 +63,11 @@ def _frames_of(file: SourceFile, opener: Opener, lost: dict[str, ScanEntry]) -> 
                 frame_count=0,
                 image_shape=(0, 0),
                 venc_cm_s=None,
-                problem=problem,
+                problem=str(error),
                 velocity_files=(file,),
             )
             lost.setdefault(identity.series_uid, entry)
-        raise PCFlowError(problem) from error
+        raise
 
 
 def _looks_like_flow(header: Header) -> bool:
@@ -105,14 +99,16 @@ def _entry(scan: DicomScan, unreadable: list[Unreadable]) -> ScanEntry:
     except MissingFactError as error:
         return replace(entry, question=str(error))
     except IncompleteError as error:
-        return replace(entry, problem=" ".join([str(error), *_suspects(entry, unreadable)]))
+        suspects = _suspects(entry, unreadable)
+        problem = " Also: ".join([str(error), *(item.reason for item in suspects)])
+        return replace(entry, problem=problem, suspects=tuple(item.name for item in suspects))
     except PCFlowError as error:
         return replace(entry, problem=str(error))
     return entry
 
 
-def _suspects(entry: ScanEntry, unreadable: list[Unreadable]) -> list[str]:
-    """Why files near an incomplete scan could not be read, since they may be what it lacks."""
+def _suspects(entry: ScanEntry, unreadable: list[Unreadable]) -> list[Unreadable]:
+    """Unreadable files near an incomplete scan, since they may be what it lacks."""
     folders = {PurePath(str(file)).parent for file in entry.files}
     beside = [item for item in unreadable if PurePath(item.name).parent in folders]
-    return [f"Also: {item.reason}" for item in (beside or unreadable)[:3]]
+    return (beside or unreadable)[:3]

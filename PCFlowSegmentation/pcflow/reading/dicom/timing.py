@@ -34,7 +34,7 @@ def check_complete(stack: Stack, what: str) -> None:
             f"{what} has {len(frames)} of its {expected} frames: {expected - len(frames)} "
             f"missing ({where}). Give the folder that holds them all, or export it again."
         )
-    rr_ms = stack.details.nominal_rr_ms or stack.details.rough_rr_ms or 0
+    rr_ms = stack.first.nominal_rr_ms or stack.details.rough_rr_ms or 0
     if 1 < expected <= len(frames) / 1.5 and 0 < np.ptp(times_ms) < 1.25 * rr_ms:
         raise PCFlowError(
             f"{what} has {len(frames)} frames where a beat has {expected} ({stack.first}): several "
@@ -80,7 +80,7 @@ def _step_ms(times_ms: FloatArray) -> float:
 
 def _skipped_steps(stack: Stack) -> BoolArray:
     """After which frames an otherwise even cine jumps. Truly uneven frames do not count."""
-    times_ms, rr_ms = stack.triggers_ms, stack.details.nominal_rr_ms
+    times_ms, rr_ms = stack.triggers_ms, stack.first.nominal_rr_ms
     steps = np.diff(times_ms) / _step_ms(times_ms)
     is_long = steps > 1.5
     is_even = np.all(np.abs(steps - np.round(steps).clip(1)) < 0.15)
@@ -123,7 +123,7 @@ def _one_of_restarting(stack: Stack, runs: list[IntArray], facts: Facts, what: s
         beats.pop()
     frames = beats[choose_beat(len(beats), facts, cause)]
     beat = Stack(tuple(stack.frames[index] for index in frames))
-    rr_ms = facts.rr_ms or beat.details.nominal_rr_ms or beat.details.rough_rr_ms
+    rr_ms = facts.rr_ms or beat.first.nominal_rr_ms or beat.details.rough_rr_ms
     filled_ms = len(frames) * step_ms
     # The header's RR is a mean; a free-running beat lasts as long as its own frames.
     if not facts.rr_ms and (not rr_ms or filled_ms > 0.8 * rr_ms):
@@ -148,7 +148,7 @@ def _rr_ms(stack: Stack, times_ms: FloatArray, facts: Facts, what: str) -> float
     if facts.rr_ms is not None:
         return facts.rr_ms
     details = [frame.details for frame in stack.frames if frame.details]
-    nominal = [d.nominal_rr_ms for d in details if d.nominal_rr_ms]
+    nominal = [frame.nominal_rr_ms for frame in stack.frames if frame.nominal_rr_ms]
     rough = [d.rough_rr_ms for d in details if d.rough_rr_ms]
     stated = [median(values) for values in (nominal, rough) if values]
     span_ms = float(np.ptp(times_ms))

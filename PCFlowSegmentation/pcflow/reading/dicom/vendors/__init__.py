@@ -10,7 +10,7 @@ from functools import lru_cache
 from pcflow.reading.dicom.content import Content
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
-from pcflow.reading.dicom.vendors import ge, philips, siemens, standard, united_imaging
+from pcflow.reading.dicom.vendors import canon, ge, philips, siemens, standard, united_imaging
 
 Rules = Callable[[Header, Plane], Content | None]
 
@@ -20,6 +20,7 @@ VENDORS: dict[str, tuple[str, Rules]] = {
     "Philips": (r"philips", philips.describe),
     "GE": (r"^ge(\b|_|ms|hc)|general electric", ge.describe),
     "United Imaging": (r"^uih|united.?imaging", united_imaging.describe),
+    "Canon": (r"^canon|^toshiba", canon.describe),
 }
 
 

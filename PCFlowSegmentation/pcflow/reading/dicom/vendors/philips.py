@@ -49,6 +49,8 @@ def describe(image: Header, plane: Plane) -> Content | None:
     direction = general.encoding.direction or standard.stated_direction(private)
     if direction is None and len(axes) > 1 and _follows_normal(vencs, plane):
         direction = plane.rising_normal
+    if direction and not axes and max(map(abs, direction)) == 1:
+        axes = [direction]  # in an oblique slice too, it may name the nearest patient axis
     encoding = Encoding(
         venc_cm_s=venc_cm_s,
         scale=scale or general.encoding.scale,

@@ -2,7 +2,15 @@
 
 import math
 
-from pcflow.reading.dicom.content import Content, Encoding, Role, Scale, Unit, agreed_venc
+from pcflow.reading.dicom.content import (
+    Content,
+    Encoding,
+    Role,
+    Scale,
+    Unit,
+    agreed_venc,
+    unconfirmed,
+)
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
 from pcflow.values.placement import Vector
@@ -32,13 +40,20 @@ def describe(image: Header, plane: Plane) -> Content | None:
         role = Role.EITHER
     else:
         return Content(Role.MAGNITUDE, anatomy_rank=1)
-    scale = stated_scale(image, venc_cm_s)
-    encoding = Encoding(venc_cm_s=venc_cm_s, scale=scale, direction=stated_direction(image))
+    scale = stated_scale(image)
+    encoding = Encoding(
+        venc_cm_s=venc_cm_s,
+        scale=scale or _scale_from_venc(image, venc_cm_s),
+        direction=stated_direction(image),
+        doubts=() if scale else (unconfirmed("this scanner"),),
+    )
     return Content(role, encoding, retrospective)
 
 
 def is_enhanced(image: Header) -> bool:
-    return image.fallback is not None
+    """GDCM turns a classic file that has a rescaling into an enhanced one in name only."""
+    has_frame_type = image.text("FrameType") or image.text("ComplexImageComponent")
+    return image.fallback is not None and bool(has_frame_type)
 
 
 def is_retrospective(image: Header) -> bool:
@@ -83,23 +98,27 @@ def unit_vector(cosines: tuple[float, ...]) -> Vector | None:
     return cosines[0] / length, cosines[1] / length, cosines[2] / length
 
 
-def stated_scale(image: Header, venc_cm_s: float | None) -> Scale | None:
-    """The real-world mapping, else the rescaling, if it names a speed or starts at -VENC."""
+def stated_scale(image: Header) -> Scale | None:
+    """The real-world mapping, else the rescaling, if that names a speed."""
     mappings = []
     for mapping in image.items("RealWorldValueMappingSequence"):
         slope = mapping.number("RealWorldValueSlope")
         intercept = mapping.number("RealWorldValueIntercept")
-        unit = mapping.item("MeasurementUnitsCodeSequence").text("CodeValue").lower()
-        unit = unit or "cm/s"  # the standard's unit of velocity
+        unit = mapping.item("MeasurementUnitsCodeSequence").text("CodeValue")
         if slope and intercept is not None:
-            mappings.append((slope, intercept, _CM_S_PER_UNIT.get(unit)))
+            mappings.append((slope, intercept, unit or "cm/s"))  # the standard's unit of velocity
     if image.number("RescaleSlope") and image.number("RescaleIntercept") is not None:
-        mappings.append((*rescale(image), _CM_S_PER_UNIT.get(image.text("RescaleType").lower())))
-    mappings = [mapping for mapping in mappings if holds_both_signs(image, *mapping[:2])]
-    for slope, intercept, cm_s in mappings:
-        if cm_s:
+        mappings.append((*rescale(image), image.text("RescaleType")))
+    for slope, intercept, unit in mappings:
+        cm_s = _CM_S_PER_UNIT.get(unit.lower())
+        if cm_s and holds_both_signs(image, slope, intercept):
             return Scale(slope * cm_s, intercept * cm_s, Unit.CM_S)
-    for slope, intercept, _ in mappings:
-        if venc_cm_s and math.isclose(-intercept, venc_cm_s, rel_tol=0.01):
-            return Scale(slope, intercept, Unit.CM_S)
     return None
+
+
+def _scale_from_venc(image: Header, venc_cm_s: float | None) -> Scale | None:
+    """A rescaling that names no unit, but starts at minus the VENC."""
+    slope, intercept = rescale(image)
+    starts_at_venc = venc_cm_s and math.isclose(-intercept, venc_cm_s, rel_tol=0.01)
+    is_speed = starts_at_venc and holds_both_signs(image, slope, intercept)
+    return Scale(slope, intercept, Unit.CM_S) if is_speed else None
