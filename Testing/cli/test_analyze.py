@@ -11,6 +11,7 @@ from pcflow.cli import main
 from pcflow.cli.analysis_options import parse_box, parse_seed
 from pcflow.outputs import read_results
 from pcflow.outputs.instructions import NamedSeed
+from pcflow.reading import MissingFactError
 from pcflow.simulation import simulate, tube_case
 from pcflow.simulation.dicom import write_dicom
 from Testing.outputs.made import PATIENT
@@ -192,3 +193,26 @@ def test_flow_is_conserved_in_the_real_cine(data_folder, analyze):
     vessels = analyze(data_folder / "aorta-cine" / "dicom", seeds)["vessels"]
     downstream_ml = vessels["DAo"]["net_ml"] + vessels["SVC"]["net_ml"]
     assert vessels["AAo"]["net_ml"] == pytest.approx(downstream_ml, rel=0.1)
+
+
+def test_two_patients_are_refused_before_a_seed_is_questioned(study, analyze, tmp_path):
+    copy = shutil.copytree(study / "aorta", tmp_path / "both")
+    write_tube(copy / "other", 60, 8, "flow AAo", patient_id="other")
+    assert "more than one patient" in analyze(copy, f"--seed AAo={MIDDLE}")
+
+
+def test_a_study_of_one_scan_says_which_fact_it_lacks(study, tmp_path):
+    for path in (study / "aorta").iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.remove_private_tags()
+        del dataset.SequenceName
+        dataset.save_as(tmp_path / path.name)
+    with pytest.raises(MissingFactError) as missing:
+        pcflow.analyze_study(tmp_path)
+    assert missing.value.facts == ("venc_cm_s",)
+
+
+def test_a_usage_mistake_is_brief(capsys):
+    with pytest.raises(SystemExit):
+        main(["analyze", "somewhere"])
+    assert len(capsys.readouterr().err.splitlines()) == 2

@@ -1,5 +1,9 @@
 import argparse
+import os
+import subprocess
+import sys
 
+from pcflow import Identity
 from pcflow.cli import main
 from pcflow.cli.scan_options import add_scan_arguments, scan_facts
 from pcflow.simulation.dicom import write_dicom
@@ -27,3 +31,20 @@ def test_flags_become_facts():
     add_scan_arguments(parser)
     arguments = parser.parse_args(["--series", "7", "--venc", "150", "--beat", "0"])
     assert (arguments.series, scan_facts(arguments)) == (7, {"venc_cm_s": 150, "beat": 0})
+
+
+def test_info_prints_to_a_narrow_encoding_and_loads_no_heavy_library(tmp_path):
+    write_dicom(small_scan(identity=Identity(description="flow")), tmp_path / "山田")[-1].unlink()
+    script = (
+        "import sys; from pcflow.cli import main; code = main(sys.argv[1:]); "
+        "sys.exit(code or {'pydicom', 'scipy'} & set(sys.modules) or 0)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, "info", tmp_path],
+        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "??" in done.stdout

@@ -10,6 +10,7 @@ from pcflow.reading import find_some, select
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s PATH --out DIR [options]"
     parser.add_argument("path", type=Path, metavar="PATH", help="a folder, a zip or a file")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save")
     parser.add_argument(

@@ -2,6 +2,7 @@
 
 import argparse
 
+from pcflow.cli.printing import say
 from pcflow.cli.scan_options import progress
 from pcflow.reading import find_some, listing
 
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress("Reading headers") as report:
         entries = find_some(arguments.path, progress=report)
-    print(f"{len(entries)} flow scan{'s' * (len(entries) > 1)}:")
-    print(listing(entries))
+    say(f"{len(entries)} flow scan{'s' * (len(entries) > 1)}:")
+    for line in listing(entries).splitlines():
+        say(line)
     return 0

@@ -3,18 +3,10 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pcflow.outputs import columns
-from pcflow.pipeline.study import Study
-
-TERMINAL_COLUMNS = (
-    columns.NET,
-    columns.FORWARD,
-    columns.BACKWARD,
-    columns.FRACTION,
-    columns.OUTPUT,
-    columns.PEAK,
-)
+if TYPE_CHECKING:  # `pcflow info` prints too, and should not wait for the pipeline to load
+    from pcflow.pipeline.study import Study
 
 
 def say(text: str = "") -> None:
@@ -32,27 +24,30 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         say("  ".join([first.ljust(widths[0]), *cells]))
 
 
-def print_vessels(study: Study) -> None:
+def print_vessels(study: "Study") -> None:
+    from pcflow.outputs.columns import BACKWARD, FORWARD, FRACTION, NET, OUTPUT, PEAK
+
+    shown = NET, FORWARD, BACKWARD, FRACTION, OUTPUT, PEAK
     print_table(
         [
-            ["Vessel", *(column.label for column in TERMINAL_COLUMNS)],
-            ["", *(column.unit for column in TERMINAL_COLUMNS)],
+            ["Vessel", *(column.label for column in shown)],
+            ["", *(column.unit for column in shown)],
             *(
-                [name, *(column.text(vessel) for column in TERMINAL_COLUMNS)]
+                [name, *(column.text(vessel) for column in shown)]
                 for name, vessel in study.vessels.items()
             ),
         ]
     )
 
 
-def print_quantities(study: Study) -> None:
+def print_quantities(study: "Study") -> None:
     if study.quantities:
         say()
     for quantity in study.quantities.values():
         say(f"{quantity.label}: {quantity}  [{quantity.formula}]")
 
 
-def print_warnings(study: Study) -> None:
+def print_warnings(study: "Study") -> None:
     if study.warnings:
         say()
     for warning in study.warnings:

@@ -8,6 +8,7 @@ from pcflow.outputs.contour_files import SavedContours, required_for, saved_for
 from pcflow.outputs.scan_reference import ScanReference
 from pcflow.pipeline import Settings
 from pcflow.pipeline.study import Plan, Study, StudyInputs, analyze_study
+from pcflow.pipeline.study.combining import check_one_study
 from pcflow.reading import ScanEntry, listing, select
 from pcflow.values import Contours, PCFlowError, Scan, Seed
 
@@ -59,6 +60,7 @@ def analyze_as_told(
 
     Only where `entries` is a single scan may the saved contours of other scans go unused.
     """
+    check_one_study([entry.identity for entry in entries])
     wishes = _sort_by_scan(entries, instructions)
     searches = not instructions.seeds and not instructions.saved
     unused = list(instructions.saved)

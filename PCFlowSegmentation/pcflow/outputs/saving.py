@@ -70,7 +70,8 @@ def study_files(
     if report:
         from pcflow.outputs.report import report_html
 
-        files[REPORT_NAME] = report_html(study, show_name=show_name).encode()
+        # A file name in a warning need not be valid Unicode.
+        files[REPORT_NAME] = report_html(study, show_name=show_name).encode(errors="replace")
     if structured_report:
         from pcflow.outputs.structured_report import structured_report_bytes
 

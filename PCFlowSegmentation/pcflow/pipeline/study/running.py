@@ -1,7 +1,6 @@
 """Analysing every flow scan of a study."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -67,12 +66,14 @@ def analyze_study(
             if chosen := Plan() if plan is None else plan(entry, scan):
                 results.append(_follow(scan, chosen, settings))
         except PCFlowError as error:
-            identity, reason = entry.identity, _anonymous(str(error), entry)
+            if len(entries) == 1 and isinstance(error, MissingFactError):
+                raise MissingFactError(entry.without_names(error.cause), *error.facts) from None
+            identity, reason = entry.identity, entry.without_names(str(error))
             if len(entries) == 1:
                 raise error if reason == str(error) else PCFlowError(reason) from None
             failures.append(FailedScan(identity.series_number, identity.description, reason))
             if chosen and chosen != Plan():
-                raise PCFlowError(str(failures[-1])) from error
+                raise PCFlowError(str(failures[-1])) from None
         if progress is not None:
             progress(done, len(entries))
     if results and (
@@ -115,20 +116,4 @@ def _follow(scan: Scan, plan: Plan, settings: Settings) -> Result:
         offset_order=settings.offset_order,
         phantom=settings.phantom,
         unwrap=settings.unwrap,
-    )
-
-
-def _anonymous(message: str, entry: ScanEntry) -> str:
-    """`message` fit to be saved: exports often name folders and files after the patient."""
-    for folder in sorted({str(file.path.parent) for file in entry.files}, key=len, reverse=True):
-        message = re.sub(rf"(?<![\w.]){re.escape(folder + os.sep)}", "", message)
-    words = re.findall(r"[^\W_]{2,}", f"{entry.identity.patient_name} {entry.identity.birth_date}")
-    if not words:
-        return message
-    # Only within what names a file, since a phantom may be called "Flow" or "Test".
-    files = [re.escape(file.path.name) for file in entry.files if " " in file.path.name]
-    return re.sub(
-        "|".join([*files, r"\S*[._/\\]\w\S*"]),
-        lambda file: re.sub("|".join(words), "X", file[0], flags=re.IGNORECASE),
-        message,
     )
