@@ -36,7 +36,7 @@ def overwrite_all(files):
 
 
 def lose_the_magnitude(files):
-    for file in files[: len(files) // 2]:
+    for file in files[: 2 * len(files) // 3]:
         file.unlink()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcflow.batch import rows, thumbnails
 from pcflow.batch.grouping import Found
-from pcflow.batch.places import digest, files_at, shared_files_at
+from pcflow.batch.places import ChangedError, digest, files_at, shared_files_at
 from pcflow.batch.privacy import Secrets
 from pcflow.batch.table import FACT_COLUMNS, INPUT_COLUMNS, Orders
 from pcflow.outputs import SavedContours, contour_files, result_files
@@ -72,7 +72,7 @@ def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Reci
             return _outcome(entries, study, orders, corrections, recipe)
         return failure(study.problem) if study.problem else failure(NO_FLOW, status=rows.NO_FLOW)
     except PCFlowError as error:
-        reason, is_final = str(error), not _is_from_the_system(error)
+        reason, is_final = str(error), not _may_pass(error)
     except Exception as error:
         reason, is_final = f"PCFlow failed on it ({type(error).__name__}: {error}).", False
     places = [recipe.root.joinpath(*piece.place.parts) for piece in study.pieces]
@@ -81,10 +81,11 @@ def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Reci
     return failure(reason, is_final=is_final)
 
 
-def _is_from_the_system(error: BaseException | None) -> bool:
+def _may_pass(error: BaseException | None) -> bool:
     return error is not None and (
-        (isinstance(error, OSError) and error.errno is not None)
-        or _is_from_the_system(error.__cause__ or error.__context__)
+        isinstance(error, ChangedError)
+        or (isinstance(error, OSError) and error.errno is not None)
+        or _may_pass(error.__cause__ or error.__context__)
     )
 
 

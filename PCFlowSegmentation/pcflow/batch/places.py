@@ -23,6 +23,10 @@ INSTANCE_BITS = 4096
 Parts = tuple[str, ...]
 
 
+class ChangedError(PCFlowError):
+    """A place is no longer as it was surveyed."""
+
+
 def digest(*values: object) -> str:
     """Of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
@@ -127,8 +131,14 @@ def files_at(path: Path) -> list[SourceFile]:
 
 @lru_cache(maxsize=1)
 def shared_files_at(path: Path, stamp: str) -> list[SourceFile]:
-    """`files_at`, listed once for all the studies that a worker takes from one place."""
-    return files_at(path)
+    """`files_at`, listed once for all the studies that a worker takes from one place.
+
+    Studies know their files by position, so a place that has changed would mix them up.
+    """
+    files = files_at(path)
+    if _stamp(_children(path)[0] if path.is_dir() else [path]) != stamp:
+        raise ChangedError("Its folder changed while the batch ran. Run the batch again.")
+    return files
 
 
 def survey(path: Path) -> Survey:

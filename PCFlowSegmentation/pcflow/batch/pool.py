@@ -162,7 +162,7 @@ class Pool:
                     return
                 # Without a timeout, Windows would not notice Ctrl-C.
                 for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                    error = future.exception()
+                    error = "cancelled" if future.cancelled() else future.exception()
                     lost = None if error is None else Lost(f"It could not be run ({error}).")
                     yield running.pop(future), lost or future.result()
         finally:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case, stem
+from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case
+from pcflow.outputs.comparison.labels import label_alike
 from pcflow.outputs.comparison.matching import Match, difference, match_vessels
 from pcflow.outputs.comparison.measuring import Images
 from pcflow.outputs.comparison.statistics import (
@@ -20,10 +21,8 @@ from pcflow.outputs.comparison.statistics import (
 from pcflow.outputs.formats import Record
 from pcflow.outputs.links import linked_sources
 from pcflow.reading.sources import PathLike, as_paths
-from pcflow.reading.volumes import SUFFIX
 from pcflow.values import PCFlowError
 
-Cases = dict[str, list[Path]]
 NOTES_IN_AN_ERROR = 5
 
 
@@ -38,7 +37,8 @@ def compare(
     """Compare `a` with the reference `b`, vessel by vessel.
 
     Each is a results.json, a contours.json, a NIfTI or NRRD label mask, or a folder of such for
-    one study or many. Studies are paired by their paths within the two folders.
+    one study or many. Studies are paired by their paths within the two folders, or else by their
+    scans' UIDs.
 
     Parameters
     ----------
@@ -51,11 +51,7 @@ def compare(
         Called with (studies done, studies in all).
     """
     paths = as_paths([a, b])
-    first, second = map(find_cases, paths)
-    first, second = _by_file_name(first, second), _by_file_name(second, first)
-    if len(first) == len(second) == 1:
-        label = next(iter(first)) or next(iter(second))
-        first, second = ({label: next(iter(cases.values()))} for cases in (first, second))
+    first, second = label_alike(*map(find_cases, paths))
     notes = [
         (label, f"Only {side} has this study.")
         for side, own, other in [("A", first, second), ("B", second, first)]
@@ -83,18 +79,6 @@ def compare(
     for folder in sorted({str(p if p.is_dir() else p.parent) for p in paths}, key=len)[::-1]:
         notes = [(label, text.replace(folder + os.sep, "")) for label, text in notes]
     return Comparison(pairs=pairs, notes=notes, against_mean=against_mean)
-
-
-def _by_file_name(cases: Cases, other: Cases) -> Cases:
-    """A mask that is named after one of the other side's studies is that study."""
-    others = set(other)
-    sorted_out: Cases = {}
-    for label, files in cases.items():
-        for file in files:
-            own = f"{label}/{stem(file)}".lstrip("/")
-            is_a_study = SUFFIX.search(file.name) and own in others
-            sorted_out.setdefault(own if is_a_study else label, []).append(file)
-    return sorted_out
 
 
 class _Comparer:
@@ -161,7 +145,8 @@ class _Comparer:
                 return linked
         if self._root is None:
             return []
-        return [own if (own := self._root / label).exists() else self._root]
+        own = self._root / label
+        return [next(filter(Path.exists, [own, Path(f"{own}.zip"), *own.parents]))]
 
 
 def _unmatched(side: str, vessels: list[Drawn], other: Case) -> Iterator[str]:

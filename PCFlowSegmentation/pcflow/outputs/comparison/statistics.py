@@ -13,6 +13,7 @@ from pcflow.values import FloatArray
 ALL = "All vessels"
 STUDY = "Whole study"
 MIN_PAIRS_FOR_A_LINE = 3
+MAX_GROUPS = 12
 
 
 class Kind(NamedTuple):
@@ -90,7 +91,10 @@ class Comparison:
             by_name.setdefault(pair.vessel, []).append(pair)
         studies = by_name.pop(STUDY, [])
         groups = {ALL: [pair for pair in self.pairs if pair.vessel != STUDY]}
-        groups |= {name: by_name[name] for name in sorted(by_name) if len(by_name) > 1}
+        if len(by_name) > MAX_GROUPS:  # then most are the names of files, each used once
+            by_name = {name: pairs for name, pairs in by_name.items() if len(pairs) > 1}
+        if [groups[ALL]] != list(by_name.values()):
+            groups |= dict(sorted(by_name.items()))
         return groups | ({STUDY: studies} if studies else {})
 
     @cached_property
