@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import pydicom
 import pytest
 
 import pcflow
@@ -131,6 +132,22 @@ def test_a_readers_own_settings_are_kept(root, out):
     pcflow.save_contours(out / "a/contours.json", corrected.scan, moved, overwrite=True)
     pcflow.run_batch(root, out)
     assert "contours have changed" in row_of(out, "a")["reason"]
+
+
+def test_a_study_that_lacks_its_venc_takes_a_readers(tmp_path):
+    root, out = tmp_path / "root", tmp_path / "out"
+    for file in write_study(root / "a"):
+        dataset = pydicom.dcmread(file)
+        dataset.remove_private_tags()
+        dataset.SequenceName = ""
+        dataset.save_as(file)
+    pcflow.run_batch(root, out)
+    assert "--venc" in row_of(out, "a")["reason"]
+    result = pcflow.analyze(pcflow.load(root / "a", venc_cm_s=150))
+    pcflow.save(result, out / "a")
+    for settings in (Settings(), RAW):
+        pcflow.run_batch(root, out, settings=settings)
+        assert float(row_of(out, "a")["net_ml"]) == result.vessels["Vessel 1"].flow.net_ml
 
 
 def test_corrections_saved_while_their_study_runs_are_kept(root, out):

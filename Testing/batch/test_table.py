@@ -38,6 +38,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("study,vessel,x,y\nZoë,AAo,1,2".encode("cp1252"), "CSV UTF-8"),
         (b"PK\x03\x04\x14\x00\x06\x00\x08\x00\xb5U0#\xf4", "CSV UTF-8"),
         ("007,AAo,1,2", "no row of headings"),
+        ("study,vessel,x,y\n,,,", "no rows"),
+        ("study,weight\n007,154 lb", "weight_kg is '154 lb'"),
         ("study,vessel,x,y\n007,AAo,24,5,17,5", "Line 2 .* more cells"),
         ("study,vessel,x,y\n007,AAo,1,2\n,MPA,3,4", "Line 3 .* names no study"),
         ("study,vessel,x,y\n007,AAo,#N/A,2", "Line 2 .* x is '#N/A'"),
@@ -64,7 +66,8 @@ def test_each_study_follows_its_rows_and_is_redone_when_they_change(tmp_path):
     pcflow.save_contours(tmp_path / "drawn.json", scan, {"MPA": flow.contours})
     text = (
         "study,vessel,x,y,series,flip,contours,height,weight,by\n"
-        "Seeded,=AAo,24,17,,,,180,80,me\ndrawn,MPA,,,,yes,drawn.json\ntwo,SVC,24,17\ntypo,A,1,1\n"
+        "Seeded,=AAo,24,17,,,,180,80 kg,me\ndrawn,MPA,,,,yes,drawn.json\n"
+        "two,SVC,24,17\ntypo,A,1,1\n"
     )
     table.write_text(text)
     assert pcflow.run_batch(root, out, table=table).ignored_columns == ("by",)

@@ -82,8 +82,8 @@ def run():
         "A batch",
         [
             "Simulated studies of one scan each (about four vessels, 30 frames of about 130 x 190 "
-            "pixels), from DICOM files to results, reports and review pages, with no clicks. One in "
-            "ten is broken; the time for a study counts only the others. Files are on a local disk.",
+            "pixels), from DICOM files to results, reports and review pages, with no clicks. One "
+            "in ten is broken; a study's time counts only the others. Files are on a local disk.",
             table(["Studies", "Jobs", "Time", "Peak memory, parent", "All processes"], rows),
             f"A second run over the {LARGE} finished studies takes {again.seconds:.1f} s.",
             f"At this rate {COHORT:,} such studies take {core_hours:.1f} core-hours, which is "

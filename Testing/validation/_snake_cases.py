@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import pcflow
-from pcflow.measurement.agreement import dice
+from pcflow.measurement.agreement import bland_altman, overlap
 from pcflow.simulation import random_case, simulate
 from pcflow.values import polygons
 
@@ -54,12 +54,12 @@ class Subject:
         return pcflow.Contours(np.tile(outline.points, (self.scan.frame_count, 1, 1)))
 
     def score(self, contours):
-        overlap = dice(contours, self.truth, self.scan.image_shape)
+        counts = overlap(contours, self.truth, self.scan.image_shape)
         area, true_area = (np.abs(polygons.signed_area(c.points)) for c in (contours, self.truth))
         net_ml, true_net_ml = (self._net_ml(c) for c in (contours, self.truth))
         return Score(
-            dice=overlap.mean(),
-            sensitivity=(overlap * (area + true_area) / (2 * true_area)).mean(),
+            dice=counts.dice.mean(),
+            sensitivity=counts.sensitivity.mean(),
             area_error_pct=100 * (area.mean() / true_area.mean() - 1),
             net_error_ml=(net_ml - true_net_ml) * np.sign(true_net_ml),
         )
@@ -79,4 +79,4 @@ def column(scores, name):
 
 
 def mean_and_sd(values):
-    return f"{np.mean(values):+.1f} ± {np.std(values, ddof=1):.1f}"
+    return bland_altman(values).text()

@@ -1,9 +1,9 @@
 """Bidhult's comparison of two observers, with simulated hands."""
 
 import numpy as np
-from scipy.stats import wilcoxon
 
 import pcflow
+from pcflow.measurement.agreement import wilcoxon_p
 from pcflow.segmentation import METHODS
 from pcflow.values import polygons
 from Testing.reporting import Section, table
@@ -46,7 +46,7 @@ def run():
     by_hand, *by_method = differences_ml.T
     rows = [("Every frame drawn", mean_and_sd(by_hand), "")]
     for method, values in zip(METHODS, by_method, strict=True):
-        p_value = wilcoxon(np.abs(values), np.abs(by_hand)).pvalue
+        p_value = wilcoxon_p(np.abs(values), np.abs(by_hand))
         rows.append((method, mean_and_sd(values), f"{p_value:.1g}"))
     rows.append(("*Bidhult et al., two people drawing on patients*", "+1.5 ± 5.1", ""))
     rows.append(("*Bidhult et al., their method*", "-0.1 ± 0.9", 0.008))

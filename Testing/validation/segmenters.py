@@ -2,10 +2,9 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import wilcoxon
 
 import pcflow
-from pcflow.measurement.agreement import dice
+from pcflow.measurement.agreement import bland_altman, dice, wilcoxon_p
 from pcflow.segmentation import METHODS
 from Testing.reporting import Section, Target, save_figure, table
 from Testing.validation._snake_cases import FIRST_TEST_SEED, column, held_out, mean_and_sd
@@ -43,7 +42,8 @@ def agreement_rows(kind, scores):
 
 def paper_targets(kind, scores):
     median, _, _, sd_ml = PAPER[kind]
-    overlap, errors_ml = np.median(column(scores, "dice")), column(scores, "net_error_ml")
+    overlap = np.median(column(scores, "dice"))
+    error_ml = bland_altman(column(scores, "net_error_ml"))
     return [
         Target(
             f"shape-snake, {kind}: median Dice at least {median}",
@@ -52,8 +52,8 @@ def paper_targets(kind, scores):
         ),
         Target(
             f"shape-snake, {kind}: net volume bias within 1 ml, SD at most {sd_ml} ml",
-            f"{mean_and_sd(errors_ml)} ml",
-            abs(errors_ml.mean()) <= 1 and errors_ml.std(ddof=1) <= sd_ml,
+            f"{error_ml.text()} ml",
+            abs(error_ml.bias) <= 1 and error_ml.sd <= sd_ml,
         ),
     ]
 
@@ -70,7 +70,7 @@ def shape_against_curvature(scores):
     ):
         pair = np.abs(column(shape, name)), np.abs(column(curvature, name))
         cells = [f"{v.mean():.{digits}f} ± {v.std(ddof=1):.{digits}f}" for v in pair]
-        rows.append([label, *cells, f"{wilcoxon(*pair).pvalue:.2g}"])
+        rows.append([label, *cells, f"{wilcoxon_p(*pair):.2g}"])
     rows.append(["*Absolute volume error on the paper's patients*", "1.5 ± 1.7", "2 ± 5.4", 0.007])
     return table(["", "shape-snake", "curvature-snake", "Wilcoxon P"], rows)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import pcflow
+from pcflow.measurement.agreement import bland_altman
 from pcflow.simulation import chest_case, simulate
 from pcflow.simulation.cases import random_protocol
 from Testing.reporting import Section, Target, table
@@ -85,7 +86,7 @@ def run():
         "One click, the same scans with no ghosts and little noise",
     ]
     shunt_rows = [
-        (way, f"{e.mean():+.3f}", f"{e.std(ddof=1):.3f}", f"{np.abs(e).max():.3f}")
+        (way, f"{bland_altman(e).bias:+.3f}", f"{bland_altman(e).sd:.3f}", f"{np.abs(e).max():.3f}")
         for way, e in zip(ways, shunts.T, strict=True)
     ]
     wave_rows = [
@@ -100,7 +101,7 @@ def run():
             ["10 ms", "20 ms", "30 ms", "10 ms, no ghosts and little noise"], waves.T, strict=True
         )
     ]
-    spread, worst_pct = shunts[:, 0].std(ddof=1), np.abs(waves[:, 0]).max()
+    spread, worst_pct = bland_altman(shunts[:, 0]).sd, np.abs(waves[:, 0]).max()
     return Section(
         "Qp/Qs and pulse wave velocity",
         [

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import pcflow
+from pcflow.measurement.agreement import bland_altman
 from pcflow.simulation import simulate, tube_case
 from Testing.reporting import Section, table
 from Testing.validation._clicks import FIRST_UNTUNED_SEED, random_click
@@ -30,9 +31,7 @@ def run():
     rows = []
     for name, errors in errors_ml.items():
         pct = 100 * np.array(errors) / VOLUMES_ML
-        rows.append(
-            (name, *(f"{np.mean(e):+.1f} ± {np.std(e, ddof=1):.1f}" for e in (errors, pct)))
-        )
+        rows.append((name, *(bland_altman(e).text() for e in (errors, pct))))
     rows.append(("Bidhult et al., a real phantom against a beaker", "+0.4 ± 2.7", "-1.3 ± 7.7"))
     return Section(
         "A pulsatile tube (simulated)",

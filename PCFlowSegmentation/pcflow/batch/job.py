@@ -110,8 +110,9 @@ def _outcome(
     theirs = None
     if corrections.results is not None:
         theirs = result_files.parse_results(corrections.results, "The reader's results.json")
+    needed: set[str] = set()
     study = analyze_as_told(
-        [replace(entry, read=partial(_load, entry, facts, theirs)) for entry in entries],
+        [replace(entry, read=partial(_load, entry, facts, theirs, needed)) for entry in entries],
         _instructions(entries, orders, corrections),
         replace(recipe.inputs, **given),
         settings=recipe.settings,
@@ -123,12 +124,14 @@ def _outcome(
     notes = _notes(found, orders, corrections, len(entries), study)
     if corrections.contours is not None:
         del files[contour_files.FILE_NAME]
-    had_to_ask = any(entry.question for entry in entries) and not facts
+    has_their_facts = any(name in needed and name not in facts for name in FACT_COLUMNS)
     tiles = {
         rows.vessel_key(record, record["vessels"][name]): (tile, vessel.contours.confidence)
         for tile, (name, vessel) in enumerate(study.vessels.items())
     }
-    if theirs and (had_to_ask or _choices(theirs) not in (choices, corrections.earlier_choices)):
+    if theirs and (
+        has_their_facts or _choices(theirs) not in (choices, corrections.earlier_choices)
+    ):
         _check_same_contours(theirs, record)
         record, files = theirs, {}
         notes.append("These are the numbers that the reader saved, with settings of their own.")
@@ -140,14 +143,16 @@ def _outcome(
     )
 
 
-def _load(entry: ScanEntry, facts: Mapping[str, Any], theirs: Record | None, _: Facts) -> Scan:
+def _load(
+    entry: ScanEntry, facts: Mapping[str, Any], theirs: Record | None, needed: set[str], _: Facts
+) -> Scan:
     """A fact, be it the batch's or a reader's, reaches only a scan that lacks it."""
     scans = theirs["scans"] if theirs else []
     stated: Record = next(
         (one for one in scans if one["series_uid"] == entry.identity.series_uid), {}
     )
     known = {name: stated[name] for name in FACT_COLUMNS if name in stated}
-    return load_asking(entry, {**known, **facts}, set())
+    return load_asking(entry, {**known, **facts}, needed)
 
 
 def _instructions(

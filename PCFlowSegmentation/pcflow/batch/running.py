@@ -1,5 +1,6 @@
 """A batch from start to end."""
 
+import errno
 import json
 import os
 from collections import Counter
@@ -271,6 +272,10 @@ class _Run:
             folder.link(self._link(study))
             folder.commit(outcome, request)
         except (PCFlowError, OSError) as error:
+            if getattr(error.__cause__ or error, "errno", None) == errno.ENOSPC:
+                raise PCFlowError(
+                    "The disk is full. Make room, and run the batch again."
+                ) from error
             reason = str(error).replace(f"{self._out}{os.sep}", "")
             self.unsaved[label] = [rows.failure_row(reason)]
 

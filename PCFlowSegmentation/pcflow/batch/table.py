@@ -106,6 +106,8 @@ def read_table(path: Path) -> Table:
         if "study" not in cells:
             raise PCFlowError(f"Line {line} of {path.name} names no study. Fill in every row.")
         rows.append((line, cells))
+    if not rows:
+        raise PCFlowError(f"{path} has headings but no rows. Fill it in, or leave it out.")
     ignored = [text for text, name in zip(headings, columns, strict=True) if text and not name]
     return Table(path.absolute(), rows, ignored)
 
@@ -123,7 +125,7 @@ def _layout(text: str, mark: str) -> tuple[list[str], list[tuple[int, list[str]]
 
 def _clean(cell: str) -> str:
     """Without padding, invisible marks, or the ' or ="..." that keep a cell from being a number."""
-    visible = "".join(letter for letter in cell if unicodedata.category(letter) != "Cf")
+    visible = re.sub(r"[\x00-\x08\u200b\u200e\u200f\u202a-\u202e\ufeff]", "", cell)
     return re.sub(r"""^'|^="(.*)"$""", r"\1", visible.strip())
 
 
@@ -159,8 +161,10 @@ def _add(orders: Orders, cells: Mapping[str, str], folder: Path) -> None:
 
 def _number(cells: Mapping[str, str], name: str) -> float:
     """No column runs to thousands in practice, so a comma is a decimal mark."""
+    text = unicodedata.normalize("NFKC", cells[name]).casefold().replace(",", ".")
+    unit = name.split("_")[-1] if name in INPUT_COLUMNS else ""
     try:
-        number = float(cells[name].replace(",", "."))
+        number = float(text.removesuffix(unit))
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
