@@ -4,8 +4,8 @@ import qt
 import slicer
 
 from pcflow.pipeline.filtering import FilterSettings, VesselFiltering
-from pcflow.scene import Observations
-from pcflow.scene.filtering import ScanFilter, VolumeFilter, filters, numbers
+from pcflow.scene import Observations, views
+from pcflow.scene.filtering import ScanFilter, VolumeFilter, filters, layout, numbers
 from pcflow.scene.filtering.subject import describe
 from PCFlowFilterLib.scan_tab import ScanTab
 from PCFlowFilterLib.settings_form import SettingsForm
@@ -20,6 +20,7 @@ class FilterPanel(Panel):
         self.scans, self.volumes, self.form = ScanTab(self), VolumeTab(self), SettingsForm(self)
         self._shown: ScanFilter | VolumeFilter | None = None
         self._applied: FilterSettings | None = None
+        self._must_arrange = False
         self._observations, self._cine_observations = Observations(), Observations()
         for label in (ui.caption, ui.warnings):
             label.textFormat = qt.Qt.PlainText
@@ -36,6 +37,7 @@ class FilterPanel(Panel):
         scene = slicer.mrmlScene
         self._observations.clear()
         self._observations.add(scene, scene.NodeAddedEvent, self._draw_soon)
+        self._must_arrange = True
         super().enter()
         self.attempt(self._resume)
 
@@ -55,6 +57,7 @@ class FilterPanel(Panel):
     def _apply(self) -> None:
         with busy():
             self.tab.apply(self.form.read())
+        self._must_arrange = True
 
     def _remove(self) -> None:
         if chosen := self.tab.chosen:
@@ -67,7 +70,9 @@ class FilterPanel(Panel):
         ui = self.ui
         self._follow_console()
         self.tab.draw()
-        chosen = self._shown = self.tab.chosen
+        chosen = self.tab.chosen
+        self._must_arrange |= chosen is not self._shown
+        self._shown = chosen
         applied = chosen.settings if chosen else None
         if applied and applied != self._applied:
             self.form.show(applied)
@@ -76,7 +81,10 @@ class FilterPanel(Panel):
         ui.applyButton.enabled = self.tab.can_apply
         ui.removeButton.enabled = applied is not None
         if chosen or filters().shown:
-            filters().show(chosen)
+            # Showing a scan brings up PCFlowSegmentation's layout. Any other was the user's choice.
+            is_ours = layout.is_arranged() or views.is_arranged()
+            filters().show(chosen, arrange=self._must_arrange or is_ours)
+        self._must_arrange = False
         self._cine_observations.clear()
         if isinstance(chosen, VolumeFilter) and (browser := chosen.browser):
             self._cine_observations.add(browser, "ModifiedEvent", self._draw_soon)
@@ -110,7 +118,7 @@ class FilterPanel(Panel):
         ui.warnings.text = "\n".join(f"Warning: {warning.message}" for warning in warnings)
         ui.warnings.visible = bool(warnings)
         ui.arrowsBox.checked = filters().arrows_visible
-        where = "of in-plane flow" if arrows.show_in_slices else "in the 3D view (no in-plane flow)"
+        where = "of in-plane flow" if arrows.show_in_slices else "(one component: 3D view only)"
         ui.arrowsBox.text = f"Arrows {where}: 1 mm is {arrows.cm_s_per_mm:.3g} cm/s"
         ui.scanActions.visible = self.tab is self.scans
         ui.scanActions.enabled = not problems

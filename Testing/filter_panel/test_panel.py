@@ -45,7 +45,7 @@ def test_from_a_click_to_saved_files_with_the_numbers_of_the_command_line(resear
     mouse.type_into(ui.viscosityField, "4,2")
     researcher.apply()
     assert ui.caption.text.startswith("DAo of ")
-    assert "no in-plane flow" in ui.arrowsBox.text
+    assert "3D view only" in ui.arrowsBox.text
     reader.answer(tmp_path / "panel")
     mouse.press(ui.saveButton)
 
@@ -178,6 +178,30 @@ def test_two_patients_are_never_mixed(researcher, flow_scan):
     slicer.mrmlScene.Clear(False)
     assert researcher.cells == {}
     assert "press Demo" in researcher.message
+
+
+def test_handles_come_back_for_every_scan(researcher, flow_scan):
+    curve = flow_scan.nodes("AAo").curve
+    assert not curve.GetDisplayVisibility()
+    fields.open_swirl(15.0)
+    researcher.apply()
+    researcher.desktop.select("PCFlowSegmentation")
+    workspace().show(flow_scan)
+    assert curve.GetDisplayVisibility()
+
+
+def test_a_layout_that_the_user_chooses_stays_until_apply(researcher, flow_scan):
+    node, arrows = layout.register(), flow_scan.record.get("FilterArrowsAfter").GetDisplayNode()
+    node.SetViewArrangement(node.SlicerLayoutOneUp3DView)
+    fields.shrink(flow_scan)
+    view_id = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLViewNode").GetID()
+    assert arrows.GetVisibility(view_id)
+    assert not flow_scan.record.get("FilterArrowsBefore").GetDisplayNode().GetVisibility(view_id)
+    mouse.press(researcher.ui.arrowsBox)
+    assert not arrows.GetVisibility(view_id)
+    assert node.GetViewArrangement() == node.SlicerLayoutOneUp3DView
+    researcher.apply()
+    assert layout.is_arranged()
 
 
 def test_a_reopened_scene_looks_the_same(researcher, flow_scan, tmp_path):

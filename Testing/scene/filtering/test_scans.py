@@ -14,6 +14,7 @@ from pcflow.pipeline.filtering import FilterSettings, filter_vessel
 from pcflow.scene import images, workspace
 from pcflow.scene.filtering import filters
 from pcflow.simulation import simulate
+from pcflow.simulation.dicom import write_dicom
 from pcflow.values import WarningCode
 from Testing.filtering import swirl as swirl_scan
 from Testing.host import core
@@ -89,6 +90,25 @@ def test_arrows_and_maps_lie_and_point_where_the_blood_does(logic, key):
         np.testing.assert_allclose(
             drawn[inside], truth @ (swirl_scan.AXES[2] * fields.FLIP), atol=1
         )
+
+
+def test_three_components_from_dicom_point_the_right_way(logic, tmp_path):
+    scan, contours, _ = swirl_scan.swirl()
+    write_dicom(scan, tmp_path)
+    flow_scan = workspace().add(pcflow.load(tmp_path))
+    flow_scan.add_vessel("AAo", contours)
+    logic.filter_scan(flow_scan.record.node, method="vmf")
+    tails, shafts = fields.arrows(logic.arrows(flow_scan.record.node)["Before"])
+    scale = filters().of_scan(flow_scan).comparison.arrows.cm_s_per_mm
+    np.testing.assert_allclose(shafts * scale, fields.swirl_truth(tails, flow_scan.frame), atol=0.5)
+
+
+def test_progress_rises_through_all_vessels(flow_scan):
+    reports = []
+    filters().of_scan(flow_scan).apply(FilterSettings(), progress=lambda *r: reports.append(r))
+    assert reports == sorted(reports)
+    assert (20, 40) in reports
+    assert reports[-1] == (40, 40)
 
 
 def test_arrows_of_one_component_follow_the_scanners_sign_and_not_the_flip(logic):
@@ -225,11 +245,13 @@ def test_a_vessel_that_cannot_be_filtered_withdraws_the_filtered_velocity(logic,
 def test_altered_images_are_filtered_again_or_their_result_goes(swirl):
     record = swirl.record
     first = fields.texts(assert_current(swirl))
+    in_ras = filters().of_scan(swirl).patient_vectors(filtered=False)
     frame = record.get("Vectors").GetNthDataNode(1)
     slicer.util.arrayFromVolume(frame)[..., 0] *= 1.3
     slicer.util.arrayFromVolumeModified(frame)
     record.get("Vectors").Modified()
     assert fields.texts(assert_current(workspace().current)) != first
+    assert in_ras.GetScene() is None
     record.get("Velocity").RemoveDataNodeAtValue("100")
     assert workspace().problems
     assert record.get("FilterTable") is None

@@ -148,6 +148,15 @@ def test_a_changed_input_takes_the_numbers_away_and_marks_the_output(logic, chan
         logic.result(output)
 
 
+def test_a_result_that_was_filtered_in_its_turn_goes_out_of_date_with_it(logic):
+    tube = Tube(noise_cm_s=4, frames=2)
+    first = apply(logic, tube, method="gaussian")
+    second = logic.filter_volume(first, tube.segmentation, unit="cm/s", method="vmf")
+    apply(logic, tube, method="walker")
+    assert second.GetName().endswith("(out of date)")
+    assert logic.result(first).settings.method == "walker"
+
+
 def test_work_on_another_segment_changes_nothing(logic):
     tube = Tube()
     output = apply(logic, tube, method="gaussian")

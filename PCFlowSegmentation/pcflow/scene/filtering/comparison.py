@@ -22,6 +22,8 @@ class Comparison:
     ----------
     subject
         What is compared; None when there are no nodes.
+    is_in_views
+        Whether a volume's arrows are those of the slice in view, or else of its middle slice.
     """
 
     def __init__(self, record: Record) -> None:
@@ -30,6 +32,7 @@ class Comparison:
         self.arrows: Arrows | None = None
         self._maps: dict[str, maps.Map] = {}
         self._frame = 0
+        self.is_in_views = False
 
     def volumes(self) -> dict[str, Node]:
         """The maps, by the keys of `maps.KEYS`."""
@@ -80,7 +83,7 @@ class Comparison:
             # Slicer fits the text to the room for labels. Few and low, they give all one size.
             legend.SetSize(0.105, 0.8)
             legend.SetNumberOfLabels(3)
-            legend.SetPosition(0.5, 0.03)
+            legend.SetPosition(0.5, 0.98)  # Slicer writes the layers' names at the bottom
             legend.SetLabelFormat("%.4g")
         volume.SetName(name)
         volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(subject.box_to_ras))
@@ -129,13 +132,12 @@ class Comparison:
         filtering = self.subject.filtering
         states = {"Before": filtering.before, "After": filtering.after}
         for key, model in self.models().items():
-            plane = _plane(self.subject, key)
+            plane = _plane(self.subject, layout.slice_node(key) if self.is_in_views else None)
             model.SetAndObservePolyData(self.arrows.mesh(states[key].vectors, self._frame, *plane))
 
 
-def _plane(subject: Subject, key: str) -> tuple[FloatArray, FloatArray]:
+def _plane(subject: Subject, view: Node | None) -> tuple[FloatArray, FloatArray]:
     """A point and the normal: of the slice itself, or of where the view cuts a volume."""
-    view = layout.slice_node(key)
     if subject.is_slice or view is None:
         point, normal = subject.centre_ras, subject.box_to_ras[:3, 2]
     else:

@@ -51,26 +51,26 @@ def is_arranged() -> bool:
     return bool(layout and layout.GetViewArrangement() in LAYOUT_IDS and slice_node("Before"))
 
 
-def arrange(plot_count: int) -> bool:
-    """Returns whether the views are now there."""
+def arrange(plot_count: int) -> None:
     if layout := register():
         layout.SetViewArrangement(LAYOUT_IDS[plot_count])
-    return is_arranged()
 
 
 def fill(background: Node | None, volumes: dict[str, Node], charts: list[Node]) -> None:
     """Each view gets the volume of its key over `background`, and each plot a chart."""
     for key, tag in TAGS.items():
         views.show_volume(tag, background, foreground=volumes.get(key))
+        if view := slice_node(key):
+            view.Modified()  # arrows and outlines miss how a view moved while a scene was read
     for tag, chart in zip_longest(PLOT_TAGS, charts):
         if plot := slicer.mrmlScene.GetSingletonNode(tag, "vtkMRMLPlotViewNode"):
             plot.SetPlotChartNodeID(chart and chart.GetID())
 
 
 def frame(voxels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray) -> None:
-    """Turn the views to a grid's slices, and fit `size_mm` in above their legends."""
+    """Turn the views to a grid's slices, and fit `size_mm` in under their legends."""
     down = space.unit_axes(voxels_to_ras)[:3, 1]
-    centre_ras = centre_ras + 0.13 * size_mm.max() * down
+    centre_ras = centre_ras - 0.09 * size_mm.max() * down
     for tag in TAGS.values():
         views.frame_view(tag, voxels_to_ras, centre_ras, size_mm.max() * np.array([1.15, 1.42]))
 

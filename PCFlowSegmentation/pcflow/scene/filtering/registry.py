@@ -10,6 +10,7 @@ import slicer
 from pcflow.pipeline.filtering import FilterSettings
 from pcflow.scene import space
 from pcflow.scene.filtering import layout, sources
+from pcflow.scene.filtering.comparison import ARROWS
 from pcflow.scene.filtering.scan_filter import ScanFilter
 from pcflow.scene.filtering.sources import VolumeSource
 from pcflow.scene.filtering.volume_filter import MODULE_NAME, VolumeFilter, filter_source
@@ -42,6 +43,7 @@ class Filters:
         self.problems: dict[Node, str] = {}
         self._scans: dict[FlowScan, ScanFilter] = {}
         self._framed: object = None
+        self._without_handles: FlowScan | None = None
         self._view_observations = Observations()
         self._is_following = False
         layout.register()
@@ -93,39 +95,55 @@ class Filters:
         with workspace().changing():
             one.remove()
 
-    def show(self, one: Filter | None) -> None:
-        """Arrange the views round a comparison, or round a scan that is not filtered yet."""
+    def show(self, one: Filter | None, *, arrange: bool = True) -> None:
+        """Put a comparison in the views, or a scan that is not filtered yet.
+
+        Without `arrange`, another layout that a user has chosen stays.
+        """
         if isinstance(one, ScanFilter) and workspace().current is not one.flow_scan:
             workspace().show(one.flow_scan)
         self.shown = one
         if not layout.is_arranged():
             self._framed = None
-        # A scan's plots wait empty, so that the views do not jump as a filter is applied.
-        plot_count = len(one.comparison.charts()) if isinstance(one, VolumeFilter) else 2
-        if layout.arrange(plot_count):
+        if arrange:
+            # A scan's plots wait empty, so that the views do not jump as a filter is applied.
+            layout.arrange(len(one.comparison.charts()) if isinstance(one, VolumeFilter) else 2)
+        self._update_views()
+
+    def _update_views(self) -> None:
+        one, is_arranged = self.shown, layout.is_arranged()
+        self._view_observations.clear()
+        for other in self._all:
+            other.comparison.is_in_views = is_arranged and other is one
+            other.comparison.show_arrows(other is one and self.arrows_visible)
+        self._hide_handles(one.flow_scan if is_arranged and isinstance(one, ScanFilter) else None)
+        if is_arranged:
             self._fill_views()
+            self._frame_views()
+        if is_arranged and isinstance(one, VolumeFilter):  # its arrows follow the slice
+            one.comparison.draw_arrows()
+            for key in ARROWS:
+                view = layout.slice_node(key)
+                self._view_observations.add(view, "ModifiedEvent", one.comparison.draw_arrows)
+
+    def _hide_handles(self, flow_scan: FlowScan | None) -> None:
+        """They would cover the wall. Those that were hidden before come back."""
+        for one in self._scans.keys() & {self._without_handles, flow_scan}:
+            if one.display.handles_visible != (visible := one is not flow_scan):
+                one.display.handles_visible = visible
+                one.display.draw_frame()
+        self._without_handles = flow_scan
 
     def _fill_views(self) -> None:
         one, background = self.shown, None
         volumes, charts = (one.comparison.volumes(), one.comparison.charts()) if one else ({}, [])
         if isinstance(one, ScanFilter):
             background = one.flow_scan.record.get("MagnitudeVolume")
-            one.flow_scan.display.handles_visible = False  # they would hide the wall
-            one.flow_scan.display.draw_frame()
         elif one and (source := one.source):
             background = sources.shown_node(source.magnitude)
             if segmentation := sources.shown_node(source.segmentation):
                 layout.keep_out(segmentation)
         layout.fill(background, volumes, charts)
-        self._frame_views()
-        self._view_observations.clear()
-        if isinstance(one, VolumeFilter):  # its arrows follow the slice
-            one.comparison.draw_arrows()
-            for key in ("Before", "After"):
-                view = layout.slice_node(key)
-                self._view_observations.add(view, "ModifiedEvent", one.comparison.draw_arrows)
-        for other in self._all:
-            other.comparison.show_arrows(other is one and self.arrows_visible)
 
     def _frame_views(self) -> None:
         """Only when something else is shown, so that a user's zoom outlasts a new filter."""
@@ -157,10 +175,10 @@ class Filters:
         try:
             self._follow_scans()
             self._follow_volumes()
-            if self.shown not in self._all:
+            current = workspace().current
+            if self.shown not in (current and self.of_scan(current), *self.volumes):
                 self.shown = None
-            if layout.is_arranged():
-                self._fill_views()
+            self._update_views()
         finally:
             self._is_following = False
 
@@ -169,14 +187,14 @@ class Filters:
         for one in self.volumes:
             one.release()
         self._scans, self.volumes, self.problems = {}, [], {}
-        self.shown = self._framed = None
+        self.shown = self._framed = self._without_handles = None
         self.arrows_visible = True
 
     def _follow_scans(self) -> None:
         scans = workspace().scans
         for flow_scan in [known for known in self._scans if known not in scans]:
             gone = self._scans.pop(flow_scan)
-            if flow_scan.record.node in workspace().problems:
+            if flow_scan.record.node.GetScene():
                 with workspace().changing():
                     gone.discard_nodes()
         for flow_scan in scans:

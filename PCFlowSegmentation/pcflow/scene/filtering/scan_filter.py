@@ -193,9 +193,12 @@ class ScanFilter:
         outcomes = dict(self._outcomes)
         new = [basis for basis in bases if basis not in outcomes]
         analyse = cache(partial(Analysis, self.flow_scan.scan))
-        for done, basis in enumerate(new):
+
+        def report(earlier: int, done: int, frame_count: int) -> None:
             if progress:
-                progress(done, len(new))
+                progress(earlier * frame_count + done, len(new) * frame_count)
+
+        for earlier, basis in enumerate(new):
             try:
                 outcomes[basis] = filter_vessel(
                     analyse(basis.corrections),
@@ -203,6 +206,7 @@ class ScanFilter:
                     settings,
                     name=basis.name,
                     flip=basis.flip,
+                    progress=partial(report, earlier),
                 )
             except PCFlowError as error:
                 outcomes[basis] = PCFlowError(f"{basis.name} cannot be filtered. {error}")
@@ -263,7 +267,7 @@ class ScanFilter:
         self.comparison.write(subject, self.flow_scan.frame)
 
     def discard_nodes(self) -> None:
-        """For when the scan's images can no longer be read."""
+        """For when the scan's images were altered, and it is read again or cannot be."""
         self.comparison.clear()
         self._record.remove(*RAS_ROLES.values())
 

@@ -145,6 +145,8 @@ class VolumeFilter:
         checksums = self.record.read("Checksums")
         if checksums is None or len(checksums) != len(source.nodes):
             return False
+        if not all(map(sources.frames_of, source.nodes)):
+            return False
         try:
             for node, checksum in zip(source.nodes, checksums, strict=True):
                 if (stamp := source.stamp(node)) != self._stamps.get(node):
