@@ -57,7 +57,8 @@ class Analysis:
             scan, unwrapped_pixels = unwrapping.scan, unwrapping.changed_pixels
             warnings += unwrapping.warnings
         flow = measure(scan, contours, name=name, flip=flip)
-        warnings += check_vessel(scan, name, contours, flow)
+        said = {warning.code for warning in warnings}
+        warnings += [w for w in check_vessel(scan, name, contours, flow) if w.code not in said]
 
         offset_cm_s = 0.0
         if self.offset is not None:
