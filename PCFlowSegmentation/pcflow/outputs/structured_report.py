@@ -81,12 +81,12 @@ def structured_report_bytes(analysis: Result | Study) -> bytes:
         manufacturer="PCFlow",
         software_versions=__version__,
         series_description="PCFlow flow (research use)",
-        specific_character_set="ISO_IR 192",
         coding_schemes=[
             hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE_SCHEME, "PCFlow")
         ],
         is_complete=not study.failures,
     )
+    report.SpecificCharacterSet = "ISO_IR 192"  # not an argument in the highdicom of Slicer 5.12
     # The frames refer to no new image, and join now because the constructor's copying and
     # searching of them would double the time.
     report.ContentSequence[-1].ContentSequence.extend(group[0] for group in frames)
