@@ -1,5 +1,6 @@
-"""`pcflow batch` as a user runs it, start-up and reports included."""
+"""`pcflow batch` as a user runs it, start-up and reports included. Needs Linux."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,15 +26,22 @@ class Run:
     total_bytes: int
 
 
+def peak_resident_bytes(process):
+    """Linux's own high-water mark. Samples would catch more of the peaks in a longer run."""
+    found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
+
+
 def batch(root, out, jobs):
-    """Peak memory is resident, sampled five times a second."""
     command = [sys.executable, "-m", "pcflow", "batch", root, "--out", out, "--jobs", str(jobs)]
     start, peaks = time.perf_counter(), {}
     with psutil.Popen(command, stdout=subprocess.DEVNULL) as parent:
         while True:
-            with suppress(psutil.NoSuchProcess):
+            with suppress(psutil.NoSuchProcess, OSError):
                 for process in [parent, *parent.children()]:
-                    peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss)
+                    peaks[process.pid] = max(
+                        peaks.get(process.pid, 0), peak_resident_bytes(process)
+                    )
             with suppress(psutil.TimeoutExpired):
                 assert parent.wait(0.2) == 0
                 break
