@@ -131,3 +131,9 @@ def test_the_real_cine_as_it_is_and_wrapped_again(real_cine, name):
     for drawn in (contours, grown(contours, 1)):
         assert unwrap(real_cine, drawn).scan is real_cine
     assert_restored(real_cine, contours, measure(real_cine, contours).peak_velocity_cm_s / 1.6)
+
+
+def test_steady_flow_near_three_times_the_venc_gets_a_warning():
+    scan, contours = tube_scan(100 + 5 * np.cos(np.arange(20) / 20 * 2 * np.pi))
+    unwrapping = unwrap(wrapped_at(scan, 34), grown(contours, -1))
+    assert [warning.code for warning in unwrapping.warnings] == [WarningCode.UNRESOLVED_ALIASING]

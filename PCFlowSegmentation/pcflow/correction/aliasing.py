@@ -32,6 +32,7 @@ PULL_OF_KNOWN_CENTRE = 0.2
 BAND = 1 / 3
 # A frame that is one wrap off bends the curve by 2 or more; a steep upstroke, by about 1.
 MAX_BEND_IN_TIME = 1.5
+MAX_REVERSAL_AT_RIM = 0.1
 
 WRAPPED_THROUGHOUT = QualityWarning(
     WarningCode.UNRESOLVED_ALIASING,
@@ -152,6 +153,13 @@ def _doubts(solved: Lumen, venc_cm_s: float) -> tuple[QualityWarning, ...]:
     doubtful = too_fast.sum(axis=(1, 2)) > 1 + 0.02 * counts
     doubtful |= too_sudden.sum(axis=(1, 2)) > 2 + 0.5 * counts
     doubtful |= solved.jumps(venc_cm_s, axes=(1, 2)) > 2 + 0.1 * counts
+    # Blood slows towards the wall. If it reverses there all through the beat, a wrap is missing.
+    rim = solved.clear & ~solved.core
+    centre_sign = np.sign((velocity * witnesses).sum())
+    doubtful |= np.all(
+        -centre_sign * (velocity * rim).sum(axis=(1, 2))
+        > MAX_REVERSAL_AT_RIM * rim.sum(axis=(1, 2))
+    )
     frames = tuple(np.flatnonzero(doubtful).tolist())
     if not frames:
         return ()
