@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 
 import pcflow
 from pcflow.measurement.agreement import dice
+from pcflow.segmentation.cycle.confidence import Evidence
 from pcflow.simulation import KINDS, Jet, random_case, simulate
-from pcflow.values import polygons
+from pcflow.values import WarningCode, polygons
 from Testing.shared_data import REAL_CINE_CLICKS
+from Testing.tubes import tube_scan, wrapped_at
 from Testing.validation._clicks import random_click
 
 
@@ -60,6 +62,22 @@ def test_a_sharp_disc_is_measured_to_a_fraction_of_a_pixel(radius_mm, row_mm, co
     wall_mm = pcflow.segment(scan, pcflow.Point(*click)).points * scan.spacing_xy_mm
     radii_mm = np.linalg.norm(wall_mm - (45.3, 44.6), axis=-1)
     assert np.abs(radii_mm - radius_mm).max() < 0.3 * max(row_mm, column_mm)
+
+
+def test_a_small_vessel_in_a_neck_is_not_taken_for_the_neck():
+    vessel, skin, under_fat = (disc(radius_mm, (0.6, 0.6)) for radius_mm in (2.5, 33, 29))
+    share, body, muscle = ((scan.magnitude - 20) / 80 for scan in (vessel, skin, under_fat))
+    neck = replace(vessel, magnitude=200 * body - 150 * muscle + 50 * share)
+    contours = pcflow.segment(neck, pcflow.Point(76.5, 74))
+    assert pcflow.measure(neck, contours).area_mm2 == pytest.approx(np.pi * 2.5**2, rel=0.2)
+
+
+def test_a_low_venc_does_not_pull_the_wall_inwards():
+    scan, contours = tube_scan(np.full(16, 100.0), radius_mm=8, background=0.7)
+    click = middle(contours)
+    ample, low = (pcflow.segment(wrapped_at(scan, venc), click) for venc in (200, 62))
+    net_ml = pcflow.measure(scan, ample).net_ml
+    assert pcflow.measure(scan, low).net_ml == pytest.approx(net_ml, rel=0.02)
 
 
 @pytest.mark.parametrize("frames", [1, 2, 3])
@@ -147,6 +165,26 @@ def test_confidence_is_high_on_a_clear_vessel_and_low_on_a_hidden_one(aorta):
     scan, truth = simulated(7, vessel=hidden, snr=35)
     contours = pcflow.segment(scan, pcflow.Outline(truth.points[4], frame=4))
     assert contours.confidence.min() < 0.5
+
+
+@pytest.mark.parametrize("method", ["shape-snake", "curvature-snake", "gvf"])
+def test_the_snakes_warn_of_a_wall_that_they_cannot_see(method):
+    def codes(scan):
+        result = pcflow.analyze(scan, {"A": pcflow.Box(21, 21, 39, 39)}, method=method)
+        return {warning.code for warning in result.warnings}
+
+    clear = disc(12)
+    noise = np.random.default_rng(0).normal(0, 4, clear.magnitude.shape)
+    assert WarningCode.DOUBTFUL_CONTOUR not in codes(clear)
+    faint = replace(clear, magnitude=100 + clear.magnitude / 30 + noise)
+    assert WarningCode.DOUBTFUL_CONTOUR in codes(faint)
+
+
+def test_a_contour_off_the_wall_has_a_low_confidence(aorta):
+    scan, truth = aorta
+    assert Evidence.of(scan, truth).confidence().min() > 0.5
+    shifted = pcflow.Contours(truth.points + 0.2 * np.ptp(truth.points[0], axis=0))
+    assert Evidence.of(scan, shifted).confidence().max() < 0.5
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from pcflow.segmentation.cycle.confidence import Evidence
 from pcflow.segmentation.request import Request
 from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
@@ -44,11 +45,13 @@ def segment(
     """
     run = resolve_name(choose(METHODS, method, "segmentation method"))
     check_seed(scan, seed)
-    if keep is None or not keep.edited:
-        found: Contours = run(Request(scan, seed, None, shape_model))
-        return found
-    keep.coverage(scan)  # refuses contours that do not fit this scan
-    return _with_kept_frames(run(Request(scan, seed, keep, shape_model)), keep)
+    keep = keep if keep is not None and keep.edited else None
+    if keep is not None:
+        keep.coverage(scan)  # refuses contours that do not fit this scan
+    found: Contours = run(Request(scan, seed, keep, shape_model))
+    if found.confidence is None:
+        found = replace(found, confidence=Evidence.of(scan, found).confidence())
+    return found if keep is None else _with_kept_frames(found, keep)
 
 
 def _with_kept_frames(found: Contours, keep: Contours) -> Contours:

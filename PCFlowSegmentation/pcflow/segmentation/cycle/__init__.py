@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pcflow.segmentation.cycle.confidence import confidence, is_still
+from pcflow.segmentation.cycle.confidence import is_still
 from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.cycle.refinement import Wall, refine
 from pcflow.segmentation.cycle.region import Region
@@ -22,7 +22,7 @@ def whole_cycle(request: Request) -> Contours:
     if keep is not None:
         centres_mm, radii_mm = follow_kept_frames(scan, keep, centres_mm, radii_mm)
     walls_mm = polygons.from_polar(centres_mm, radii_mm)
-    return Contours(walls_mm / scan.spacing_xy_mm, confidence=confidence(wall))
+    return Contours(walls_mm / scan.spacing_xy_mm, confidence=wall.evidence.confidence())
 
 
 def first_outline(scan: Scan, seed: Seed) -> Outline:
@@ -43,7 +43,8 @@ def _find_wall(request: Request) -> tuple[int, Wall]:
 
 
 def _node_radii_mm(wall: Wall) -> FloatArray:
-    return np.maximum(polygons.resample_radii(wall.radii_mm, NODE_COUNT), 0.2 * wall.pixel_mm)
+    radii_mm = polygons.resample_radii(wall.radii_mm, NODE_COUNT)
+    return np.maximum(radii_mm, 0.2 * wall.evidence.pixel_mm)
 
 
 def _check_click(scan: Scan, click: Point, wall: Wall) -> None:
@@ -53,7 +54,7 @@ def _check_click(scan: Scan, click: Point, wall: Wall) -> None:
     holds_click = polygons.contains(widened_mm, click_mm)
     if not (holds_click.any() if click.frame is None else holds_click[click.frame]):
         cause = "the nearest wall is that of another vessel"
-    elif np.median(confidence(wall)) < 0.5 and is_still(
+    elif np.median(wall.evidence.confidence()) < 0.5 and is_still(
         Region.around(scan, click_mm, reach_mm=2).images.transpose(0, 2, 1, 3)
     ):
         cause = "nothing flows there, and no clear wall surrounds it"

@@ -1,39 +1,89 @@
 """How far each frame's contour can be trusted."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy.special import expit
 
-from pcflow.segmentation.cycle.refinement import Wall
-from pcflow.values import FloatArray
+from pcflow.segmentation.cycle.profiles import OFFSETS, Profiles
+from pcflow.segmentation.cycle.region import Region
+from pcflow.values import Contours, FloatArray, Scan, polygons
 
 # On degraded simulated scans, this much doubt divides a Dice over 0.95 from one under 0.85.
 DOUBT_AT_HALF_CONFIDENCE = 1.6
 # Phases that background offset and noise alone reach, in radians: 5 and 0.7 cm/s at VENC 150.
 STILL_PHASE, STILL_PHASE_SWING = 0.1, 0.015
+# Where the lumen is sampled, as shares of the way from its middle to its wall.
+RINGS = np.array([0.3, 0.55, 0.75])
+# For a finished contour: the nodes that are looked at, and how far from each an edge may be.
+SAMPLED_NODES = 40
+WINDOW = 0.9
 
 
-def doubt(wall: Wall) -> FloatArray:
-    """Each frame's weighted sum of the signs of a wrong contour.
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the image says of a wall.
 
-    The wall misses the edges that were seen, or there were none; it is few pixels across; or
-    its inside is uneven even when fresh blood fills it, as when it holds more than the vessel.
+    `radius_mm` is (frame,). `misfit_mm`, the distance to the edge that was seen, and that edge's
+    `clarity` are (frame, node). `inside` holds a Region's (channel, ring, frame, node) samples of
+    the lumen, and `pixel_mm` is that region's resolution.
     """
-    radius_mm = wall.radii_mm.mean(axis=1)
-    misfit_mm = np.sqrt((wall.misfit_mm**2).mean(axis=1))
-    magnitude = wall.inside[0]
-    means = magnitude.mean(axis=(0, 2)) + 1e-12
-    is_bright = means >= np.quantile(means, 0.7)
-    unevenness = np.min((magnitude.std(axis=(0, 2)) / means)[is_bright])
-    signs = (
-        misfit_mm / wall.pixel_mm
-        + 3 * misfit_mm / radius_mm
-        + 0.3 * (1 - wall.clarity.mean(axis=1))
-        + wall.pixel_mm / radius_mm
-        + 2.5 * unevenness
-    )
-    # Frames are fitted together, so each shares in the doubt about the others.
-    shared: FloatArray = (signs + signs.mean()) / 2
-    return shared
+
+    radius_mm: FloatArray
+    misfit_mm: FloatArray
+    clarity: FloatArray
+    inside: FloatArray
+    pixel_mm: float
+
+    @classmethod
+    def of(cls, scan: Scan, contours: Contours) -> Self:
+        """Read across contours of any shape, whatever made them."""
+        walls_mm = contours.points * scan.spacing_xy_mm
+        sides_mm = np.linalg.norm(walls_mm - np.roll(walls_mm, 1, axis=1), axis=-1)
+        # A disc's radius, and about the width of a branched lumen's arms.
+        radius_mm = 2 * np.abs(polygons.signed_area(walls_mm)) / sides_mm.sum(axis=1)
+        walls_mm = walls_mm[:, :: max(1, contours.node_count // SAMPLED_NODES)]
+        low_mm, high_mm = walls_mm.min(axis=(0, 1)), walls_mm.max(axis=(0, 1))
+        reach_mm = float((high_mm - low_mm).max() / 2 + 4 * max(*scan.spacing_mm, 2))
+        region = Region.around(scan, (low_mm + high_mm) / 2, reach_mm)
+        region = region.at_scale_of(float(radius_mm.mean()))
+        pixel_mm, normals = region.resolution_mm, polygons.outward_normals(walls_mm)
+
+        steps_mm = np.maximum(pixel_mm * OFFSETS[:, None, None], -radius_mm[:, None])
+        profiles = Profiles.from_samples(region.along_lines(walls_mm, normals, steps_mm))
+        offsets, clarity = profiles.steepest_fall(WINDOW)
+        inside = region.along_lines(walls_mm, normals, np.outer(RINGS - 1, radius_mm)[..., None])
+        misfit_mm = pixel_mm * (offsets + profiles.hidden_rim()[:, None])
+        return cls(radius_mm, misfit_mm, clarity, inside, pixel_mm)
+
+    def doubt(self) -> FloatArray:
+        """Each frame's weighted sum of the signs of a wrong contour.
+
+        The wall misses the edges that were seen, or there were none; it is few pixels across; its
+        inside is uneven even when fresh blood fills it, as when it holds more than the vessel; or
+        nothing flows in it.
+        """
+        misfit_mm = np.sqrt((self.misfit_mm**2).mean(axis=1))
+        magnitude = self.inside[0]
+        means = magnitude.mean(axis=(0, 2)) + 1e-12
+        is_bright = means >= np.quantile(means, 0.7)
+        unevenness = np.min((magnitude.std(axis=(0, 2)) / means)[is_bright])
+        signs = (
+            misfit_mm / self.pixel_mm
+            + 3 * misfit_mm / self.radius_mm
+            + 0.3 * (1 - self.clarity.mean(axis=1))
+            + self.pixel_mm / self.radius_mm
+            + 2.5 * unevenness
+            + 0.8 * is_still(self.inside)
+        )
+        # Each frame's contour rests on its neighbours', so each shares in the doubt about them.
+        shared: FloatArray = (signs + signs.mean()) / 2
+        return shared
+
+    def confidence(self) -> FloatArray:
+        """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
+        return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - self.doubt())))
 
 
 def is_still(samples: FloatArray) -> bool:
@@ -44,9 +94,3 @@ def is_still(samples: FloatArray) -> bool:
     # Noise differs from one frame to the next, and a pulse does not.
     pulse = np.mean(swing * np.roll(swing, 1))
     return bool(abs(phase.mean()) < STILL_PHASE and pulse < STILL_PHASE_SWING**2)
-
-
-def confidence(wall: Wall) -> FloatArray:
-    """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
-    total = doubt(wall) + 0.8 * is_still(wall.inside)
-    return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - total)))

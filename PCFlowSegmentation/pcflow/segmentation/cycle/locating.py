@@ -9,6 +9,8 @@ from pcflow.segmentation.request import Request
 from pcflow.values import Box, Outline, polygons
 
 LARGEST_RADIUS_MM = 50.0
+# An outline whose inside has under this share of the click's magnitude may be a neck or a limb.
+DIMMEST_LUMEN = 0.65
 
 
 def locate(request: Request) -> Track:
@@ -16,11 +18,11 @@ def locate(request: Request) -> Track:
     scan, seed, keep = request.scan, request.seed, request.keep
     point_mm = seed.centre * scan.spacing_xy_mm
     region = Region.around(scan, point_mm, LARGEST_RADIUS_MM + LARGEST_SHIFT_MM)
+    pixel = np.rint(region.to_pixels(point_mm)).astype(int)
+    at_seed = region.window(pixel - 1, (3, 3)).images
     frame = seed.frame
     if frame is None:
-        column, row = np.rint(region.to_pixels(point_mm)).astype(int)
-        around = region.window(np.array([column - 1, row - 1]), (3, 3))
-        frame = int(blood_signal(around.images).sum(axis=(1, 2)).argmax())
+        frame = int(blood_signal(at_seed).sum(axis=(1, 2)).argmax())
 
     guesses = guess_outlines(region, point_mm, frame, LARGEST_RADIUS_MM)
     drawn = []
@@ -39,6 +41,10 @@ def locate(request: Request) -> Track:
         return bool(allowed), candidate.fit * max(candidate.brightness, 0) ** 2
 
     best = max(tracks, key=score)
+    if not drawn and best.brightness < DIMMEST_LUMEN * at_seed[0].mean(axis=(1, 2)).max():
+        # Skin against air is a sharper edge than a small vessel's wall.
+        nearer = guess_outlines(region, point_mm, frame, best.guess.radius_mm / 2)
+        best = max([best, *(track(region, guess) for guess in distinct(nearer))], key=score)
     if keep is None:
         return best
     # A correction far from what was found means that the wrong thing was found.

@@ -15,6 +15,8 @@ from pcflow.values import FloatArray
 OFFSETS = np.arange(-3, 3.1, 0.5, dtype=np.float32)
 # A fall of this share of the lumen's signal within one pixel is half-way to a certain edge.
 CLEAR_FALL = 0.2
+# As a share of magnitude. Faster blood adds no more, or a low VENC would pull the edge inwards.
+MOST_FLOW_SIGNAL = 1.2
 # Pixels from the steepest fall out to the wall, for each unit of the signs in `hidden_rim`: least
 # squares on simulated vessels with sharp, blurred and dim-rimmed walls.
 RIM_PER_SIGN = {"shoulder": 1.55, "rebound": 0.51, "floor": 0.1, "slowing": 0.28}
@@ -51,7 +53,8 @@ class Profiles:
 
         Clarity runs from 0, for no edge or a far one, to 1.
         """
-        signal = self.magnitude + FLOW_WEIGHT * self.flow
+        flow = np.minimum(self.flow, MOST_FLOW_SIGNAL * self.magnitude)
+        signal = self.magnitude + FLOW_WEIGHT * flow
         falls = np.maximum(signal[:-2] - signal[2:], 0)
         offsets = OFFSETS[1:-1, None, None]
         shares = falls**2 * np.exp(-0.5 * (offsets / window) ** 2) + 1e-12

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pcflow.segmentation.cycle.confidence import RINGS, Evidence
 from pcflow.segmentation.cycle.outlining import outline_all_frames
 from pcflow.segmentation.cycle.profiles import OFFSETS, Profiles
 from pcflow.segmentation.cycle.surface import Surface
@@ -20,34 +21,22 @@ WINDOWS = (1.6, 1.3, 1.0, 0.9, 0.9)
 EDGE_SCATTER = 0.35
 SHAPE_SCATTER = 0.06
 RIM_PER_TIGHTNESS = 0.7
-RINGS = np.array([0.3, 0.55, 0.75])
 
 
 @dataclass(frozen=True, eq=False)
 class Wall:
-    """The wall as (frame, 2) centres and (frame, ray) radii, and the evidence for it.
-
-    `profiles`, `clarity` and `misfit_mm`, the distance to the edge that was seen, are those of
-    the last pass. `pixel_mm` is the unit of the profiles. `inside` holds the region's
-    (channel, ring, frame, ray) samples of the lumen.
-    """
+    """The wall as (frame, 2) centres and (frame, ray) radii, and the last pass's evidence."""
 
     centres_mm: FloatArray
     radii_mm: FloatArray
-    profiles: Profiles
-    clarity: FloatArray
-    misfit_mm: FloatArray
-    pixel_mm: float
-    inside: FloatArray
+    evidence: Evidence
 
 
 def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
     """Alternate between finding the edge along every ray and fitting one surface to all."""
-    region, radius_mm = track.region, track.guess.radius_mm
-    # Pixels finer than a large vessel's wall add no detail, and interpolation must change nothing.
-    pixel_mm = max(region.resolution_mm, min(1.6, radius_mm / 4))
-    if pixel_mm > region.resolution_mm:
-        region = region.smoothed(0.3 * np.sqrt(pixel_mm**2 - region.resolution_mm**2))
+    radius_mm = track.guess.radius_mm
+    region = track.region.at_scale_of(radius_mm)
+    pixel_mm = region.resolution_mm
     surface = Surface(region.phases, RAY_COUNT, radius_mm)
     directions = ray_directions(RAY_COUNT)
     home_mm = track.centres_mm.mean(axis=0)
@@ -86,4 +75,5 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
     rim_mm = unit_mm * (profiles.hidden_rim()[:, None] + RIM_PER_TIGHTNESS * tightness)
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
     inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))
-    return Wall(centres_mm, radii_mm, profiles, clarity, misfit_mm, pixel_mm, inside)
+    evidence = Evidence(radii_mm.mean(axis=1), misfit_mm, clarity, inside, pixel_mm)
+    return Wall(centres_mm, radii_mm, evidence)

@@ -11,6 +11,7 @@ from pcflow.values import FloatArray, IntArray, Scan
 # How much the flow signal counts beside magnitude. Its edge lies inside the wall, so it must
 # only decide where magnitude cannot.
 FLOW_WEIGHT = 0.3
+COARSEST_DETAIL_MM = 1.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,18 @@ class Region:
         sigma = (0, 0, *(sigma_mm / self.spacing_mm[::-1]))
         return replace(self, images=ndimage.gaussian_filter(self.images, sigma, truncate=2.5))
 
+    def at_scale_of(self, radius_mm: float) -> Self:
+        """Blurred to the resolution at which a vessel's wall is read.
+
+        Pixels finer than a large vessel's wall add no detail, and interpolation must change
+        nothing.
+        """
+        pixel_mm = min(COARSEST_DETAIL_MM, radius_mm / 4)
+        if pixel_mm <= self.resolution_mm:
+            return self
+        blurred = self.smoothed(0.3 * np.sqrt(pixel_mm**2 - self.resolution_mm**2))
+        return replace(blurred, resolution_mm=pixel_mm)
+
     def averaged_round(self, frames: IntArray) -> Self:
         """Only `frames`, each averaged with its neighbours to quiet the noise."""
         before, here, after = (self.images.take(frames + k, 1, mode="wrap") for k in (-1, 0, 1))
@@ -67,17 +80,23 @@ class Region:
     def along_rays(
         self, centres_mm: FloatArray, directions: FloatArray, radii_mm: FloatArray
     ) -> FloatArray:
-        """Bilinear (channel, step, frame, ray) samples, clamped to the window's edge.
+        """`along_lines` that all start from their frame's centre, (frame, 2)."""
+        return self.along_lines(centres_mm[:, None], directions, radii_mm)
 
-        `centres_mm` is (frame, 2), `directions` (ray, 2); `radii_mm` broadcasts to
-        (step, frame, ray).
+    def along_lines(
+        self, starts_mm: FloatArray, directions: FloatArray, steps_mm: FloatArray
+    ) -> FloatArray:
+        """Bilinear (channel, step, frame, line) samples, clamped to the window's edge.
+
+        `starts_mm` and `directions` broadcast to (frame, line, 2), `steps_mm` to
+        (step, frame, line).
         """
         channels, frames, rows, columns = self.images.shape
-        starts = self.to_pixels(centres_mm).astype(np.float32)
+        starts = self.to_pixels(starts_mm).astype(np.float32)
         strides = (directions / self.spacing_mm).astype(np.float32)
-        radii_mm = radii_mm.astype(np.float32)
+        steps_mm = steps_mm.astype(np.float32)
         x, y = (
-            np.clip(starts[:, axis, None] + radii_mm * strides[:, axis], 0, last)
+            np.clip(starts[..., axis] + steps_mm * strides[..., axis], 0, last)
             for axis, last in enumerate((columns - 1.001, rows - 1.001))
         )
         column, row = np.floor(x), np.floor(y)
