@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pcflow
-from pcflow.segmentation import described_name
+from pcflow.segmentation import described_name, name_vessels
 from pcflow.simulation import chest_case, simulate, tube_case
 from pcflow.values import WarningCode, polygons
 from Testing.shared_data import REAL_CINE_CLICKS
@@ -32,6 +32,43 @@ def names_given(simulation, **changes):
 @pytest.mark.parametrize("layout", ["usual", "right-arch", "d-transposed", "mirrored"])
 def test_a_chest_is_named(layout):
     assert names_given(chest(layout)) == {"AAo", "DAo", "MPA", "SVC"}
+
+
+def round_chest(aorta_ml=80, pulmonary_ml=80, aorta_mm=14):
+    """Names by vessel, for exact round contours with the pulmonary trunk 45 degrees in front."""
+    phases = np.arange(20) / 20
+    beat = np.sin(np.pi * np.minimum(phases / 0.35, 1))
+    plan = {
+        "AAo": ((60, 60), aorta_mm, aorta_ml * beat / beat.mean()),
+        "MPA": ((82, 38), 14, pulmonary_ml * beat / beat.mean()),
+        "DAo": ((85, 120), 10, -55 * beat / beat.mean()),
+        "SVC": ((35, 68), 8, np.full(20, -25.0)),
+    }
+    blank = np.zeros((20, 150, 150))
+    scan = pcflow.Scan(
+        magnitude=blank + 1,
+        velocity=blank,
+        spacing_mm=(1, 1),
+        times_ms=1000 * phases,
+        rr_ms=1000,
+        venc_cm_s=150,
+    )
+    found = [
+        pcflow.Contours(polygons.from_polar(centre, np.full((20, 40), float(radius))))
+        for centre, radius, _ in plan.values()
+    ]
+    named = name_vessels(scan, found, [curve for *_, curve in plan.values()])
+    return {list(plan)[found.index(contours)]: name for name, contours in named.items()}
+
+
+@pytest.mark.parametrize("pulmonary_ml", [40, 80, 160])
+def test_a_round_pulmonary_trunk_well_in_front_is_the_usual_one(pulmonary_ml):
+    names = round_chest(pulmonary_ml=pulmonary_ml)
+    assert list(names) == list(names.values())
+
+
+def test_a_weak_aorta_does_not_leave_its_name_to_the_pulmonary_trunk():
+    assert round_chest(aorta_ml=40, aorta_mm=10)["MPA"] != "AAo"
 
 
 def test_l_transposition_keeps_neutral_names_and_says_so():
@@ -87,6 +124,13 @@ def test_a_scan_without_flow_says_so():
 )
 def test_series_descriptions(description, name):
     assert described_name(description) == name
+
+
+def test_no_click_gives_a_snake_the_start_that_a_click_would(real_cine):
+    found = pcflow.analyze(real_cine, method="shape-snake").vessels["SVC"]
+    seeds = {"SVC": pcflow.Point(*REAL_CINE_CLICKS["SVC"])}
+    clicked = pcflow.analyze(real_cine, seeds, method="shape-snake").vessels["SVC"]
+    assert found.flow.net_ml == pytest.approx(clicked.flow.net_ml, rel=0.02)
 
 
 def test_the_real_cine_is_named_and_conserves_flow(real_cine):

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from pcflow.segmentation.methods import DEFAULT_METHOD, segment
 from pcflow.segmentation.shape_model import ShapeModel
-from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, polygons
+from pcflow.values import Contours, FloatArray, PCFlowError, Point, Scan, polygons
 
 MOST_ATTEMPTS = 12
 MAP_PIXEL_MM = 2.0
@@ -37,10 +37,8 @@ def find_vessels(
     vessels = [vessels[i] for i in np.argsort(-moved) if shares[i] >= least[i]]
     if method == DEFAULT_METHOD:
         return vessels
-    return [
-        segment(scan, _clearest_outline(contours), method=method, shape_model=shape_model)
-        for contours in vessels
-    ]
+    clicks = [Point(*polygons.centroid(contours.points).mean(axis=0)) for contours in vessels]
+    return [segment(scan, click, method=method, shape_model=shape_model) for click in clicks]
 
 
 def _segment_peaks(scan: Scan, shape_model: ShapeModel | None) -> list[Contours]:
@@ -79,11 +77,6 @@ def _segment_peaks(scan: Scan, shape_model: ShapeModel | None) -> list[Contours]
 def is_trusted(contours: Contours) -> bool:
     """Whether the image supports the contours in most frames, as far as their method can say."""
     return contours.confidence is None or bool(np.quantile(contours.confidence, 0.25) >= 0.5)
-
-
-def _clearest_outline(contours: Contours) -> Outline:
-    frame = 0 if contours.confidence is None else int(contours.confidence.argmax())
-    return Outline(contours.points[frame], frame=frame)
 
 
 def _flow_peaks(scan: Scan) -> list[tuple[float, Point]]:

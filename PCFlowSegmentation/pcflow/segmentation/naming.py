@@ -161,12 +161,13 @@ def _chest_behind(
         for vessel in vessels
         if vessel.is_artery
         and vessel.sign != descending.sign
-        and vessel.forward >= 0.85 * descending.forward
+        and vessel.forward >= 0.5 * descending.forward
     ]
     if not 1 <= len(trunks) <= 2 or descending.elongation > 0.5:
         return {}
     largest_mm = max(trunk.radius_mm for trunk in trunks)
-    if descending.radius_mm < 0.3 * largest_mm or descending.forward < 0.1 * trunks[0].forward:
+    supply = max(trunk.forward for trunk in trunks) / descending.forward
+    if descending.radius_mm < 0.3 * largest_mm or not 0.85 <= supply <= 10:
         return {}
     veins = [
         vessel
@@ -208,7 +209,8 @@ def _tell_trunks_apart(
 
     It is the one on the side of the vena cava, in the usual chest, in its mirror image and in
     d-transposition. But a trunk well in front on the other side is either the usual pulmonary
-    trunk, cut low, or the aorta of l-transposition; there, shape must decide too.
+    trunk, cut low, or the aorta of the far rarer l-transposition; there, its traits must not
+    disagree. With one trunk straight in front of the other, they must positively agree.
     """
     middle_mm = np.mean([trunk.centre_mm[0] for trunk in trunks])
     leftwards = 1 if cava is None or cava.centre_mm[0] < middle_mm else -1
@@ -216,12 +218,19 @@ def _tell_trunks_apart(
     across_mm, back_mm, _ = pulmonary.centre_mm - aorta.centre_mm
     bearing_deg = np.degrees(np.arctan2(back_mm, leftwards * across_mm))
     is_side_known = cava is not None or descending.centre_mm[0] > aorta.centre_mm[0] + 5
-    # The pulmonary trunk is the less round and the more distensible, and in a shunt the one
-    # whose volume differs from what the body receives.
-    evidence = pulmonary.elongation - aorta.elongation + pulmonary.area_change - aorta.area_change
-    if cava is not None:
-        body = descending.net + cava.net
-        imbalance = abs(pulmonary.net - body) - abs(aorta.net - body)
-        evidence += float(np.clip(imbalance / aorta.forward, -0.5, 0.5))
-    needed = -0.2 if is_side_known and -28 <= bearing_deg <= 80 else 0.1
+    if not (is_side_known and -65 <= bearing_deg <= 80):
+        needed = 0.1
+    else:
+        needed = -0.12 if bearing_deg >= -28 else -0.03
+    evidence = _aortic_traits(aorta, descending, cava) - _aortic_traits(pulmonary, descending, cava)
     return {"AAo": aorta, "MPA": pulmonary} if evidence > needed else {}
+
+
+def _aortic_traits(trunk: _Vessel, descending: _Vessel, cava: _Vessel | None) -> float:
+    """Higher for the rounder, stiffer and wider trunk, and one that carries what the body gets."""
+    traits = 0.3 * float(np.log(trunk.radius_mm)) - trunk.elongation - trunk.area_change
+    if cava is not None:
+        # Only a close balance counts: ducts, collaterals and offsets spoil it for either trunk.
+        imbalance = abs(trunk.net - descending.net - cava.net) / trunk.forward
+        traits += 0.2 * max(0.0, 1 - imbalance / 0.1)
+    return traits
