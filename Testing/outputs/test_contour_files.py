@@ -85,6 +85,12 @@ def test_damage_is_named(old, new, message):
         contours_from_text(text.replace(old, new), SCAN)
 
 
+def test_the_mark_of_an_edit_is_protected_too(tmp_path):
+    save_contours(tmp_path / "mine.json", SCAN, {"AAo": EDITED})
+    with pytest.raises(PCFlowError, match="would be lost"):
+        save_contours(tmp_path / "mine.json", SCAN, {"AAo": Contours(EDITED.points)})
+
+
 def test_edited_frames_are_replaced_only_when_asked(tmp_path):
     path = tmp_path / "mine.json"
     save_contours(path, SCAN, CONTOURS)

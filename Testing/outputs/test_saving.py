@@ -11,6 +11,7 @@ import pytest
 import pcflow
 from pcflow import PCFlowError, save
 from pcflow.outputs import load_contours, read_results, results_record
+from pcflow.pipeline.study import FailedScan
 from Testing.outputs.made import analysed, plugs
 
 FOUR = {"results.json", "contours.json", "flow.csv", "report.html"}
@@ -148,3 +149,9 @@ def test_version_1_opens_and_a_newer_one_is_refused(tmp_path):
     (tmp_path / "results.json").write_text(newer)
     with pytest.raises(PCFlowError, match="Update PCFlow"):
         read_results(tmp_path)
+
+
+def test_a_file_name_that_is_not_unicode_does_not_stop_the_report(tmp_path):
+    failure = FailedScan(8, "", "D\udce9bit.dcm is cut short.")
+    save(pcflow.combine([analysed({"AAo": 60})], failures=[failure]), tmp_path)
+    assert "D?bit.dcm" in (tmp_path / "report.html").read_text("utf-8")

@@ -27,6 +27,11 @@ def test_qp_qs_uses_each_scans_own_heart_rate():
     assert codes(study) == ["heart-rates-differ"]
 
 
+def test_the_lung_split_uses_each_scans_own_heart_rate():
+    study = combine([analysed({"RPA": 30}, rr_ms=1000), analysed({"LPA": 16}, rr_ms=800)])
+    assert values(study)["lung_split_right_pct"] == pytest.approx(60)
+
+
 def test_a_fontan_study_with_sums_lung_split_and_collaterals():
     results = [analysed({"AAo": 70, "svc": 20, "IVC": 35}), analysed({"RPA": 30, "LPA": 20})]
     assert "qp_qs" not in combine(results).quantities

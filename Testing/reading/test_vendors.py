@@ -331,3 +331,11 @@ def test_each_enhanced_frame_keeps_its_own_rescaling_and_rr(tmp_path):
     velocity = small_scan().velocity.copy()
     velocity[4] /= 2
     assert_same_flow(load(saved([dataset], tmp_path)), small_scan(velocity=velocity))
+
+
+def test_bits_above_the_stored_ones_are_ignored_in_signed_pixels(tmp_path):
+    files = datasets("ge")
+    for dataset in files:
+        dataset.PixelData = (dataset.pixel_array & 0x0FFF | 0x4000).astype("<i2").tobytes()
+        dataset.BitsStored, dataset.HighBit = 12, 11
+    assert_same_flow(load(saved(files, tmp_path)), small_scan())
