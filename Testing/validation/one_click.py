@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import pcflow
-from pcflow.measurement.agreement import dice
+from pcflow.measurement.agreement import bland_altman, dice
 from pcflow.pipeline import Analysis
 from pcflow.simulation import random_case, simulate
 from Testing.reporting import Section, Target, save_figure, table
@@ -56,9 +56,8 @@ def run():
         between_clicks_ml += [case["between_clicks_ml"] for case in cases]
         worst.append(cases[dices.argmin()])
         median, low = np.median(dices), np.percentile(dices, 5)
-        bias_ml, sd_ml = errors_ml.mean(), errors_ml.std(ddof=1)
-        volume = f"{bias_ml:+.2f} ± {sd_ml:.2f}"
-        area = f"{areas_pct.mean():+.1f} ± {areas_pct.std(ddof=1):.1f}"
+        error = bland_altman(errors_ml)
+        volume, area = error.text(2), bland_altman(areas_pct).text()
         rows.append(
             (kind, count, f"{median:.3f}", f"{low:.3f}", f"{dices.min():.3f}", area, volume)
         )
@@ -70,8 +69,8 @@ def run():
             goal = f"{kind}: 5th percentile at least {least_low}"
             targets.append(Target(goal, f"{low:.3f}", low >= least_low))
             goal = f"{kind}: bias within 0.5 ml, SD at most {most_sd_ml} ml"
-            targets.append(Target(goal, volume, abs(bias_ml) <= 0.5 and sd_ml <= most_sd_ml))
-    sd_ml = np.std(between_clicks_ml, ddof=1)
+            targets.append(Target(goal, volume, abs(error.bias) <= 0.5 and error.sd <= most_sd_ml))
+    sd_ml = bland_altman(between_clicks_ml).sd
     targets.append(Target("Two clicks agree to an SD of 0.3 ml", f"{sd_ml:.2f} ml", sd_ml <= 0.3))
     header = ["Vessel", "Scans", "Median Dice", "5th percentile", "Lowest", "Area, %", "Net, ml"]
     return Section(
