@@ -175,3 +175,19 @@ def test_the_real_cine_has_its_published_offset_either_way_up(real_cine, step):
     assert offset.map_cm_s[::step][47, 96] == pytest.approx(-2.0, abs=0.15)
     assert offset.order == 1
     assert offset.static_tissue[::step][:4, 110:150].mean() < 0.1  # the fold-over
+
+
+def test_the_offset_at_a_moving_vessel_is_its_mean_over_the_beat():
+    scan, contours = tube_scan([50] * 3, times_ms=[0, 200, 400])
+    offset = replace(fit_offset(scan), map_cm_s=np.indices(scan.image_shape, float)[1])
+    moving = replace(contours, points=contours.points + np.outer([0, 10, 5], (1, 0))[:, None])
+    expected_cm_s = np.average([24, 34, 29], weights=scan.frame_durations_ms)
+    assert offset.at_vessel(scan, moving) == pytest.approx(expected_cm_s, abs=0.01)
+
+
+def test_tissue_that_sways_is_averaged_over_time_and_not_over_frames():
+    times_ms = 1000 * (np.arange(30) / 30) ** 1.5
+    scan, contours = tube_scan([50] * 30, times_ms=times_ms, noise=0.001)
+    sway_cm_s = 0.7 * np.cos(2 * np.pi * (times_ms / 1000 - 0.1))
+    scan = replace(scan, velocity=scan.velocity + 2 + sway_cm_s[:, None, None])
+    assert fit_offset(scan).at_vessel(scan, contours) == pytest.approx(2, abs=0.05)

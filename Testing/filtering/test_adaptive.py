@@ -104,3 +104,13 @@ def test_the_real_cine_is_smoothed_and_keeps_its_flow(real_cine, name, radius):
     # Diastolic flow hardly changes from frame to frame, so what does change is noise.
     flicker_before, flicker_after = (np.diff(v[16:, mask], axis=0).var() for v in (before, after))
     assert flicker_after < flicker_before / 2
+
+
+def test_smoothing_a_noisy_peak_adds_and_removes_no_flow():
+    radius = np.hypot(*np.indices((20, 20)) - 9.5)
+    mask = radius < 7
+    noise = np.random.default_rng(0).normal(0, 8, (30, 20, 20))
+    before = 60 * np.exp(-((radius / 3.5) ** 2)) + noise
+    after = filter_velocity(before[..., None], mask=mask)[..., 0]
+    change = (after - before)[:, mask].sum(axis=1) / before[:, mask].sum(axis=1)
+    assert np.sqrt(np.mean(change**2)) < 0.015

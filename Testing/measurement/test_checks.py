@@ -109,3 +109,8 @@ def test_a_contour_in_air_is_an_error():
     scan, contours = pulsatile_tube(background=0, noise=0.03, radius_mm=8)
     with pytest.raises(PCFlowError, match="random"):
         findings(scan, Contours(contours.points - 14))
+
+
+@pytest.mark.parametrize("spacing_mm", [(0.6, 2.0), (2.0, 0.6)])
+def test_a_vessel_in_the_middle_of_an_oblong_image_is_not_cut(spacing_mm):
+    assert findings(*pulsatile_tube(spacing_mm=spacing_mm)) == []

@@ -125,3 +125,8 @@ def test_a_blank_scan_has_no_flow_and_no_fraction():
 def test_contours_of_another_scan_are_refused():
     with pytest.raises(PCFlowError, match="3 frames"):
         measure(tube_scan([1] * 4)[0], tube_scan([1] * 3)[1])
+
+
+def test_the_gap_is_bridged_from_the_last_frame_to_the_first():
+    flow = measure(*tube_scan(np.linspace(40, 10, 30), times_ms=25 * np.arange(30)))
+    assert flow.gap_ml == pytest.approx(25 * 0.25 * ML_S_PER_CM_S, rel=0.015)

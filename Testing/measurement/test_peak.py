@@ -65,3 +65,22 @@ def test_the_real_aorta_s_wild_wall_pixels_are_ignored(real_cine):
     assert speeds[coverage.shares > 0.5].max() > 100
     at_centre = np.abs(real_cine.velocity[:, 83:88, 110:115]).max()
     assert measure(real_cine, contours).peak_velocity_cm_s == pytest.approx(at_centre, rel=0.06)
+
+
+def test_the_frame_that_starts_the_beat_does_not_matter():
+    scan, contours = pulsatile_tube(frame_count=40, noise=0.1)
+    rolled = {key: np.roll(getattr(scan, key), -6, axis=0) for key in ("magnitude", "velocity")}
+    assert measure(replace(scan, **rolled), contours).peak_velocity_cm_s == pytest.approx(
+        measure(scan, contours).peak_velocity_cm_s, abs=0.05
+    )
+
+
+def test_interpolated_pixels_do_not_count_as_more_evidence():
+    scan, contours = pulsatile_tube(30, bluntness=12, noise=0.1)
+    doubled = {
+        key: getattr(scan, key).repeat(2, 1).repeat(2, 2) for key in ("magnitude", "velocity")
+    }
+    fine = replace(scan, spacing_mm=(0.75, 0.75), resolution_mm=(1.5, 1.5), **doubled)
+    assert measure(fine, Contours(2 * contours.points + 0.5)).peak_velocity_cm_s == pytest.approx(
+        measure(scan, contours).peak_velocity_cm_s, rel=0.02
+    )

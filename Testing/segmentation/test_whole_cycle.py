@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import pcflow
 from pcflow.measurement.agreement import dice
 from pcflow.segmentation.cycle.confidence import Evidence
+from pcflow.segmentation.cycle.region import Region
 from pcflow.simulation import KINDS, Jet, random_case, simulate
 from pcflow.values import WarningCode, polygons
 from Testing.shared_data import REAL_CINE_CLICKS
@@ -62,6 +63,27 @@ def test_a_sharp_disc_is_measured_to_a_fraction_of_a_pixel(radius_mm, row_mm, co
     wall_mm = pcflow.segment(scan, pcflow.Point(*click)).points * scan.spacing_xy_mm
     radii_mm = np.linalg.norm(wall_mm - (45.3, 44.6), axis=-1)
     assert np.abs(radii_mm - radius_mm).max() < 0.3 * max(row_mm, column_mm)
+
+
+def test_motion_on_oblong_pixels_is_followed_and_transposing_changes_nothing():
+    xs_mm = 45 + 4 * np.cos(np.arange(12) / 12 * 2 * np.pi)
+    frames = [disc(9, (0.6, 2.0), (x_mm, x_mm), frames=1) for x_mm in xs_mm]
+    images = {
+        key: np.concatenate([getattr(frame, key) for frame in frames])
+        for key in ("magnitude", "velocity")
+    }
+    scan = replace(disc(9, (0.6, 2.0)), **images)
+    turned = replace(scan, spacing_mm=(2.0, 0.6), **{k: v.mT for k, v in images.items()})
+    contours = pcflow.segment(scan, pcflow.Point(24, 81, frame=0))
+    assert 2 * polygons.centroid(contours.points)[:, 0] == pytest.approx(xs_mm, abs=0.3)
+    areas = polygons.signed_area(pcflow.segment(turned, pcflow.Point(81, 24, frame=0)).points)
+    assert areas == pytest.approx(polygons.signed_area(contours.points), rel=1e-3)
+
+
+def test_smoothing_is_as_wide_in_millimetres_along_rows_as_along_columns():
+    scan = disc(1, (0.5, 1.0), (45, 45), frames=1)
+    image = Region.around(scan, np.array([45.0, 45.0]), 20).smoothed(4).images[0, 0] - 20
+    assert image[40 + 8, 20] == pytest.approx(image[40, 20 + 4], rel=0.02)
 
 
 def test_a_small_vessel_in_a_neck_is_not_taken_for_the_neck():
@@ -133,6 +155,15 @@ def test_a_corrected_frame_stays_exact_and_its_neighbours_follow(aorta):
     assert again.edited == {8}
     assert np.all((growth[[7, 9]] > 1.05) & (growth[[7, 9]] < growth[8]))
     assert growth[18] == pytest.approx(1, abs=0.005)
+
+
+def test_a_correction_on_the_first_frame_reaches_the_last(aorta):
+    scan, truth = aorta
+    found = pcflow.segment(scan, middle(truth))
+    keep = found.with_frame(0, found.points[0] + (1, 0))
+    moved = polygons.centroid(pcflow.segment(scan, middle(truth), keep=keep).points)
+    moved -= polygons.centroid(found.points)
+    assert moved[[1, -1], 0] == pytest.approx(np.exp(-0.05 / 0.07), abs=0.02)
 
 
 def test_kept_frames_keep_their_own_number_of_nodes(aorta):
