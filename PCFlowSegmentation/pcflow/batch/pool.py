@@ -204,7 +204,7 @@ def cluster_pool(address: str) -> Iterator[Pool]:
     try:
         import distributed
     except ModuleNotFoundError as error:
-        raise PCFlowError('A cluster needs Dask: pip install "pcflow[cluster]".') from error
+        raise PCFlowError('A cluster needs Dask: pip install "dask[distributed]".') from error
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
     except (OSError, ValueError) as error:
