@@ -79,6 +79,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/outputs/comparison/cases.py
   pcflow/outputs/comparison/comparing.py
   pcflow/outputs/comparison/files.py
+  pcflow/outputs/comparison/labels.py
   pcflow/outputs/comparison/matching.py
   pcflow/outputs/comparison/measuring.py
   pcflow/outputs/comparison/plots.py
@@ -126,11 +127,14 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/reading/dicom/pairing.py
   pcflow/reading/dicom/pixels.py
   pcflow/reading/dicom/plane.py
+  pcflow/reading/dicom/roles.py
   pcflow/reading/dicom/scan.py
   pcflow/reading/dicom/stacks.py
   pcflow/reading/dicom/survey.py
+  pcflow/reading/dicom/tags.py
   pcflow/reading/dicom/timing.py
   pcflow/reading/dicom/vendors/__init__.py
+  pcflow/reading/dicom/vendors/canon.py
   pcflow/reading/dicom/vendors/ge.py
   pcflow/reading/dicom/vendors/philips.py
   pcflow/reading/dicom/vendors/siemens.py

@@ -36,7 +36,10 @@ class PCFlowSegmentation(ScriptedLoadableModule):
         self.parent.helpText = HELP
         self.parent.acknowledgementText = "docs/methods.md names the papers behind each method."
         dicom_plugin.register()
-        slicer.app.connect("startupCompleted()", _start)
+        if slicer.util.mainWindow():  # the folder was dropped on a Slicer that is running
+            _start()
+        else:
+            slicer.app.connect("startupCompleted()", _start)
 
 
 def _start() -> None:
@@ -52,6 +55,8 @@ class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
         self.logic = PCFlowSegmentationLogic()
         self.panel = SegmentationPanel(self.resourcePath("UI/PCFlowSegmentation.ui"))
         self.layout.addWidget(self.panel.widget)
+        if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

@@ -31,7 +31,6 @@ class _Offer:
 
     entry: reading.ScanEntry
     record: Node | None = None
-    is_asked_about: bool = False
 
 
 class PCFlowDICOMPlugin(DICOMPlugin):
@@ -53,26 +52,24 @@ class PCFlowDICOMPlugin(DICOMPlugin):
 
     def load(self, loadable: DICOMLoadable) -> Node | bool:
         offer: _Offer = loadable.offer
-        if offer.is_asked_about or (offer.record and offer.record.GetScene()):
-            return offer.record or True
-        has_window = slicer.util.mainWindow() is not None
+        if offer.record and offer.record.GetScene():
+            return offer.record
+        has_window, offer.record = slicer.util.mainWindow() is not None, None
         try:
             offer.record = workspace().add(offer.entry.load()).record.node
         except PCFlowError as error:
             if not (has_window and isinstance(error, reading.MissingFactError)):
                 logging.getLogger(__name__).error("%s", error)
                 return False
-            offer.is_asked_about = True
         if has_window:
-            qt.QTimer.singleShot(0, lambda: _go_to_panel(offer))  # once the browser has closed
+            qt.QTimer.singleShot(0, lambda: _go_to_panel(offer))  # outside the browser's call
         return offer.record or True
 
 
 def _go_to_panel(offer: _Offer) -> None:
     slicer.util.selectModule(MODULE)
-    if offer.is_asked_about:
-        offer.is_asked_about = False
-        slicer.util.getModuleWidget(MODULE).panel.opening.open_entries([offer.entry])
+    if offer.record is None:
+        slicer.util.getModuleWidget(MODULE).panel.opening.open_entry(offer.entry)
 
 
 def _entries(files: list[str]) -> list[reading.ScanEntry]:

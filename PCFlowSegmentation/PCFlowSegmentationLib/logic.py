@@ -33,11 +33,13 @@ class Logic:
         """Cines in the scene, with `venc_cm_s`, `rr_ms`, `cm_s_per_unit`, `frame_interval_ms`."""
         return self.add_scan(opening.scan_from_nodes(magnitude, phase, **facts))
 
-    def open_results(self, folder: Location, images: Location | None = None) -> list[Node]:
+    def open_results(
+        self, folder: Location, images: Location | None = None, *, overwrite: bool = False
+    ) -> list[Node]:
         """Saved results, for correction. `images`, the folder that was analysed, is needed unless
-        the scans are open or a batch saved the results.
+        the scans are open or a batch saved the results. `overwrite` gives up newer corrections.
         """
-        reopened = opening.open_results(folder, images)
+        reopened = opening.open_results(folder, images, overwrite=overwrite)
         for note in reopened.differences + reopened.failures:
             logging.getLogger(__name__).warning(note)
         return [flow_scan.record.node for flow_scan in reopened.scans]
@@ -69,8 +71,10 @@ class Logic:
         self.flow_scan(scan).find_vessels()
         return self.vessels(scan)
 
-    def open_contours(self, scan: Node, path: Location) -> dict[str, Node]:
-        self.flow_scan(scan).open_contours(path)
+    def open_contours(
+        self, scan: Node, path: Location, *, overwrite: bool = False
+    ) -> dict[str, Node]:
+        self.flow_scan(scan).open_contours(path, overwrite=overwrite)
         return self.vessels(scan)
 
     def vessels(self, scan: Node) -> dict[str, Node]:

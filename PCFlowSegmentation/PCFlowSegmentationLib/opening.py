@@ -11,7 +11,7 @@ import qt
 from pcflow import reading
 from pcflow.reading import FACTS, MissingFactError, ScanEntry
 from pcflow.reading.entry import title
-from pcflow.scene import Node, opening
+from pcflow.scene import CorrectionsAtStakeError, Node, opening
 from pcflow.values import PCFlowError, Scan
 from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, confirm, fill, typed_number
 
@@ -34,7 +34,7 @@ class Opening:
         self._is_for_phantom = False
         self._offered: Sequence[ScanEntry] = ()
         self._use: Callable[[Scan], object] = self._add
-        self._queue: list[ScanEntry] = []
+        self._queue: list[ScanEntry] = []  # the first is being opened, or asked about
         self._question: _Question | None = None
         self._images_folder: Path | None = None
         ui, on = panel.ui, panel.on
@@ -145,22 +145,26 @@ class Opening:
         self._offered, self._queue = (), chosen
         self._work_through_queue()
 
-    def open_entries(self, entries: Sequence[ScanEntry]) -> None:
-        """Open scans that were found elsewhere, after any that are waiting for an answer."""
-        if self._question is None:
+    def open_entry(self, entry: ScanEntry) -> None:
+        """Open a scan that was found elsewhere, once, after any that are waiting for an answer."""
+        if not self._queue or self._use != self._add:
             self._reset()
-        self._queue += entries
+        if all(entry is not waiting for waiting in self._queue):
+            self._queue.append(entry)
         self._panel.attempt(self._work_through_queue)
 
     def _work_through_queue(self) -> None:
         """One scan that fails does not hold up the others."""
         failures = []
         while self._queue and self._question is None:
-            entry = self._queue.pop(0)
+            entry = self._queue[0]
             try:
                 self._run(partial(self._load, entry), title(entry.identity))
             except PCFlowError as error:
                 failures.append(str(error))
+            finally:
+                if self._question is None:
+                    del self._queue[:1]
         if failures:
             self._panel.say(" ".join(failures), ERROR)
 
@@ -195,6 +199,7 @@ class Opening:
 
     def _skip(self) -> None:
         self._question = None
+        del self._queue[:1]
         self._work_through_queue()
 
     def _stated(self, name: str) -> object:
@@ -227,8 +232,18 @@ class Opening:
         if path := qt.QFileDialog.getOpenFileName(
             parent, "Saved contours", "", "Contours (*.json)"
         ):
-            flow_scan.open_contours(path)
+            self._unless_declined(partial(flow_scan.open_contours, path))
             self._opened()
+
+    def _unless_declined(self, action: Callable[..., object], **facts: Any) -> None:
+        """Run an action that takes `overwrite`, asking first if it would replace corrections."""
+        try:
+            action(overwrite=False, **facts)
+        except CorrectionsAtStakeError as error:
+            if confirm(f"{error.cause} Open them all the same?"):
+                action(overwrite=True, **facts)
+            else:
+                self._panel.say("Your corrections are kept.")
 
     def _open_results(self) -> None:
         if not (chosen := self._choose_folder("The folder with results.json")):
@@ -243,15 +258,20 @@ class Opening:
             self._search(sources, add_unanalysed)
         else:
             self._reset()
-            self._run(partial(self._reopen, folder), "Saved results")
+            reopen = partial(self._reopen, folder)
+            self._run(partial(self._unless_declined, reopen), "Saved results")
 
-    def _reopen(self, folder: Path, **facts: Any) -> None:
+    def _reopen(self, folder: Path, *, overwrite: bool, **facts: Any) -> None:
         """The images' folder is remembered, so that a batch that has moved needs it only once."""
 
         def reopen(source: Path | None, *, search_source: bool) -> opening.Reopened:
-            progress = self._panel.show_progress
             return opening.open_results(
-                folder, source, search_source=search_source, progress=progress, **facts
+                folder,
+                source,
+                search_source=search_source,
+                overwrite=overwrite,
+                progress=self._panel.show_progress,
+                **facts,
             )
 
         try:

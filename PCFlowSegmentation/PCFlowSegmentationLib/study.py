@@ -114,6 +114,9 @@ class StudyTab:
         header = ["Vessel", "Qp", "Qs", *(f"{c.label}\n{c.unit}" for c in COLUMNS)]
         rows = [[name, "", "", *(c.text(v) for c in COLUMNS)] for name, v in vessels.items()]
         fill_table(ui.studyTable, header, rows)
+        # In a narrow panel the wide columns would squeeze the names out.
+        ui.studyTable.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
+        ui.studyTable.horizontalHeader().stretchLastSection = True
         for column in SIDES:
             side = self._side(column)
             for row, name in enumerate(names):

@@ -114,6 +114,7 @@ class Vessels:
         flow_scan.display.handles_visible = False
         flow_scan.display.draw_frame()
         slicer.util.selectModule("SegmentEditor")
+        slicer.modules.sequences.showSequenceBrowser(flow_scan.display.browser)  # to change frame
         editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
         editor.SetAndObserveSegmentationNode(flow_scan.nodes(self._name).segmentation)
         editor.SetAndObserveSourceVolumeNode(flow_scan.display.magnitude_volume())

@@ -58,13 +58,20 @@ def start():
         logic.SetMRMLScene(scene)
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    # On the desktop, the Qt side of the subject hierarchy does these.
     scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_hierarchy_item)
+    scene.AddObserver(scene.EndCloseEvent, _resolve_hierarchy)
+    scene.AddObserver(scene.EndImportEvent, _resolve_hierarchy, 10.0)
+    _resolve_hierarchy(scene)
     return application
+
+
+def _resolve_hierarchy(scene, _event=None):
+    slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(scene)
 
 
 @calldata_type(VTK_OBJECT)
 def _remove_hierarchy_item(scene, _event, node):
-    """On the desktop, the Qt side of the subject hierarchy does this."""
     if not scene.IsClosing() and not node.IsA("vtkMRMLSubjectHierarchyNode"):
         hierarchy = scene.GetSubjectHierarchyNode()
         if item := hierarchy.GetItemByDataNode(node):

@@ -60,6 +60,10 @@ class ScriptedLoadableModuleTest(unittest.TestCase):
         slicer.app.processEvents()
 
 
+class ModuleWidget(QtWidgets.QWidget):
+    isEntered = False
+
+
 class DICOMLoadable:
     def __init__(self):
         self.files, self.name, self.tooltip, self.warning = [], "Unknown", "", ""
@@ -107,6 +111,8 @@ class Desktop:
         self.dialogs = Dialogs()
         self.panels = {}
         self.selected = None
+        self.toolbar_browser = None
+        self._start_up_slots = None  # a list only while Slicer is starting
         self._install_names(qt)
 
         self.window = QtWidgets.QWidget()
@@ -129,9 +135,12 @@ class Desktop:
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.application,
             processEvents=qt.QApplication.processEvents,
-            connect=lambda signal, slot: {"startupCompleted()": slot}[signal](),
+            connect=self._connect,
         )
-        slicer.util.mainWindow = lambda: self.window
+        slicer.modules.sequences.showSequenceBrowser = functools.partial(
+            setattr, self, "toolbar_browser"
+        )
+        slicer.util.mainWindow = lambda: self.window if self._start_up_slots is None else None
         slicer.util.selectModule = self.select
         slicer.util.getModuleWidget = self.panel
         slicer.util.getModuleLogic = lambda name: self.panel(name).logic
@@ -152,8 +161,15 @@ class Desktop:
         _module("slicer.ScriptedLoadableModule", **{base.__name__: base for base in bases})
         _module("DICOMLib", DICOMPlugin=DICOMPlugin, DICOMLoadable=DICOMLoadable)
 
-    def load(self, name, root=ROOT):
-        """Load a module, as dropping its folder on Slicer does. Returns its Python module."""
+    def _connect(self, signal, slot):
+        assert signal == "startupCompleted()"
+        if self._start_up_slots is not None:
+            self._start_up_slots.append(slot)
+
+    def load(self, name, root=ROOT, *, dropped=False):
+        """Load a module as Slicer does when it starts, or when the folder is `dropped` on it later.
+        Returns its Python module.
+        """
         folder = Path(root) / name
         if str(folder) not in sys.path:
             sys.path.insert(0, str(folder))
@@ -161,24 +177,40 @@ class Desktop:
         if not hasattr(slicer.modules, name.lower()):
             parent = SimpleNamespace(path=source.__file__)
             setattr(slicer.modules, name.lower(), parent)
+            self._start_up_slots = None if dropped else []
             getattr(source, name)(parent)
+            slots, self._start_up_slots = self._start_up_slots, None
+            for slot in slots or ():
+                slot()
         return source
 
     def panel(self, name):
         """A module's widget, set up on first use."""
         if name not in self.panels:
-            parent = QtWidgets.QWidget()
+            parent = ModuleWidget()
             QtWidgets.QVBoxLayout(parent).setContentsMargins(0, 0, 0, 0)
             self.stack.addWidget(parent)
-            self.panels[name] = getattr(self.load(name), f"{name}Widget")(parent)
-            self.panels[name].setup()
+            self._set_up(name, parent)
         return self.panels[name]
+
+    def _set_up(self, name, parent):
+        self.panels[name] = getattr(self.load(name), f"{name}Widget")(parent)
+        self.panels[name].setup()
+
+    def reload(self, name):
+        """The Reload button: a new widget in the old one's place, which nobody enters."""
+        old = self.panels[name]
+        old.layout.takeAt(0).widget().hide()
+        old.cleanup()
+        self._set_up(name, old.parent)
+        self.settle()
 
     def select(self, name):
         """Switch module. Slicer's own modules have no panel here."""
         if name == self.selected:
             return
         if self.selected in self.panels:
+            self.panels[self.selected].parent.isEntered = False
             self.panels[self.selected].exit()
         self.selected = name
         if name == "SegmentEditor" and not slicer.mrmlScene.GetFirstNodeByClass(EDITOR_NODE):
@@ -187,6 +219,7 @@ class Desktop:
             slicer.mrmlScene.AddNode(editor)
         if (ROOT / name).is_dir():
             self.stack.setCurrentWidget(self.panel(name).parent)
+            self.panel(name).parent.isEntered = True
             self.panel(name).enter()
         self.settle()
 

@@ -34,6 +34,7 @@ def load(folder, series_numbers):
         plugin = plugin_class()
         for loadable in plugin.examineForImport(picked):
             if loadable.confidence > BEST_RIVAL:
+                slicer.app.processEvents()  # as the browser's progress dialog does
                 assert plugin.load(loadable)
                 winners.append(loadable)
     return winners

@@ -62,10 +62,14 @@ def _send(view, kind, position, button=NO_BUTTON, held=NO_BUTTON, keys=NO_KEY):
     QtWidgets.QApplication.sendEvent(view, event)
 
 
+def hover(view, ras):
+    _send(view, QtCore.QEvent.MouseMove, view.position_of(ras))
+
+
 def click(view, ras, button=LEFT, keys=NO_KEY):
     """Click in a slice view where a point in RAS is drawn."""
     position = view.position_of(ras)
-    _send(view, QtCore.QEvent.MouseMove, position)
+    hover(view, ras)
     _send(view, QtCore.QEvent.MouseButtonPress, position, button, button, keys)
     _send(view, QtCore.QEvent.MouseButtonRelease, position, button, keys=keys)
     _settle()
@@ -82,6 +86,6 @@ def drag(view, start_ras, end_ras):
 
 
 def delete_at(view, ras):
-    _send(view, QtCore.QEvent.MouseMove, view.position_of(ras))
+    hover(view, ras)
     QTest.keyClick(view, QtCore.Qt.Key_Delete)
     _settle()

@@ -22,7 +22,10 @@ def main(extension, dicom_folder, out):
     from Testing.host import desktop, mouse
 
     window = desktop.start()
-    window.load("PCFlowSegmentation", root=extension)
+    window.load("PCFlowSegmentation", root=extension, dropped=True)
+    from pcflow.scene import views
+
+    assert window.viewport.logic.GetLayoutNode().IsLayoutDescription(views.LAYOUT_ID)
     from Testing.panel.user import User
 
     user = User(window)

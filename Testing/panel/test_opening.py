@@ -225,3 +225,20 @@ def test_saved_contours_open_on_their_own_scan_only(reader, tmp_path):
     reader.open_other("Saved contours", tmp_path / "contours.json")
     assert "another scan" in reader.message
     assert cases.net_volumes(reader.scan) == {}
+
+
+def test_saved_results_replace_newer_corrections_only_if_the_user_agrees(reader, tmp_path):
+    reader.drag_inwards("AAo")
+    reader.ui.reportBox.checked = False
+    reader.save(tmp_path)
+    saved = cases.net_volumes(reader.scan)
+    reader.open_other("Saved results", tmp_path)  # nothing is at stake, so nothing is asked
+    reader.drag_inwards("AAo")
+    corrected = cases.net_volumes(reader.scan)
+    assert corrected != saved
+    for source in (("Saved results", tmp_path), ("Saved contours", tmp_path / "contours.json")):
+        reader.open_other(*source, False)
+        assert "your corrections to AAo" in reader.desktop.dialogs.asked[-1]
+        assert cases.net_volumes(reader.scan) == corrected
+    reader.open_other("Saved results", tmp_path, True)
+    assert cases.net_volumes(reader.scan) == saved

@@ -1,5 +1,6 @@
 """Saving, reopening, closing, deleting by hand, and two patients at once."""
 
+import gc
 import zipfile
 from dataclasses import fields, replace
 from pathlib import Path
@@ -164,7 +165,8 @@ def test_a_derived_node_deleted_by_hand_comes_back(flow_scan, mrml_scene, role):
     cases.assert_nodes_show_result(flow_scan)
     shown = slicer.util.arrayFromVolume(flow_scan.display.magnitude_volume())
     np.testing.assert_array_equal(shown[0], flow_scan.scan.magnitude[11])
-    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    assert sum(not volume.IsA("vtkMRMLLabelMapVolumeNode") for volume in volumes) == 2
 
 
 def test_deleted_display_nodes_come_back(flow_scan, mrml_scene):
@@ -256,3 +258,72 @@ def test_two_patients_stay_apart(flow_scan, mrml_scene, tmp_path):
 def test_opening_a_scan_again_shows_the_one_that_is_open(flow_scan):
     assert workspace().add(cases.scan()) is flow_scan
     assert workspace().add(replace(cases.scan(), rr_ms=900)) is not flow_scan
+
+
+def save_as_files(folder):
+    """As Slicer's Save Data dialog does by default: each node in a file of its own name."""
+    scene = slicer.mrmlScene
+    scene.SetRootDirectory(str(folder))
+    for node in slicer.util.getNodesByClass("vtkMRMLStorableNode"):
+        if node.GetSaveWithScene() and node.AddDefaultStorageNode() and node.GetStorageNode():
+            storage = node.GetStorageNode()
+            name = f"{node.GetName()}.{storage.GetDefaultWriteFileExtension()}"
+            storage.SetFileName(str(folder / name))
+            assert storage.WriteData(node)
+
+
+def commit(path):
+    assert slicer.mrmlScene.Commit(str(path))
+    return path
+
+
+def reopen(path):
+    slicer.mrmlScene.SetURL(str(path))
+    assert slicer.mrmlScene.Connect()
+    return workspace().scans
+
+
+def test_two_patients_saved_as_separate_files_keep_their_own_contours(flow_scan, tmp_path):
+    other = workspace().add(cases.scan(patient_id="OTHER", series_uid="1.2.3.4"))
+    other.add_vessel("AAo", cases.click("MPA"))
+    volumes = [cases.net_volumes(one) for one in (flow_scan, other)]
+    save_as_files(tmp_path)
+    assert len(list(tmp_path.glob("*AAo frames*"))) == 2
+    scans = reopen(commit(tmp_path / "scene.mrml"))
+    assert [one.take_painting() for one in scans] == [[], []]
+    assert [cases.net_volumes(one) for one in scans] == volumes
+
+
+def test_segments_older_than_the_contours_are_not_taken_for_painting(flow_scan, tmp_path):
+    save_as_files(tmp_path)
+    flow_scan.redraw("AAo", cases.grown(cases.wall("AAo", flow_scan.frame), 0.6))
+    volumes, segment = cases.net_volumes(flow_scan), cases.segment_on_scan_grid(flow_scan, "AAo")
+    (reopened,) = reopen(commit(tmp_path / "scene.mrml"))
+    np.testing.assert_array_equal(cases.segment_on_scan_grid(reopened, "AAo"), segment)
+    assert reopened.take_painting() == []
+    assert cases.net_volumes(reopened) == volumes
+
+
+def test_images_that_another_scene_replaced_are_refused(flow_scan, mrml_scene, tmp_path):
+    save_as_files(tmp_path)
+    first = commit(tmp_path / "first.mrml")
+    mrml_scene.Clear(False)
+    workspace().add(replace(cases.scan(), velocity=cases.scan().velocity / 2))
+    save_as_files(tmp_path)
+    assert reopen(first) == []
+    assert "not those that it was saved with" in str(workspace().problems.values())
+
+
+def test_the_subject_hierarchy_outlasts_the_closing_of_the_scene(flow_scan, mrml_scene, tmp_path):
+    """Slicer's views ask for it while nodes are removed, as this observer does."""
+    path, name = saved(tmp_path), flow_scan.name
+    gc.collect()
+    tag = mrml_scene.AddObserver(
+        mrml_scene.NodeRemovedEvent, lambda *_: mrml_scene.GetSubjectHierarchyNode()
+    )
+    try:
+        core.load_scene(path)
+    finally:
+        mrml_scene.RemoveObserver(tag)
+    folder = workspace().current.record.folder()
+    assert mrml_scene.GetSubjectHierarchyNode().GetItemName(folder) == name

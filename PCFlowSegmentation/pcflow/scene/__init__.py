@@ -4,6 +4,7 @@
 knows RAS.
 """
 
+from pcflow.scene.edits import CorrectionsAtStakeError
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node, Observations
 from pcflow.scene.state import ORIGINAL_VELOCITY
@@ -11,6 +12,7 @@ from pcflow.scene.workspaces import Listener, Workspace, workspace
 
 __all__ = [
     "ORIGINAL_VELOCITY",
+    "CorrectionsAtStakeError",
     "FlowScan",
     "Listener",
     "Node",

@@ -15,6 +15,8 @@ from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import VesselNodes, colour_of
 from pcflow.values import BoolArray, Scan
 
+STYLED = "PCFlow.Styled"
+
 
 class Display:
     """`on_frame` is called when the cine moves, starts or stops."""
@@ -79,9 +81,13 @@ class Display:
         sequence, volume = record.get(role), record.get(f"{role}Volume")
         if volume is None:
             volume = record.add(f"{role}Volume", "vtkMRMLScalarVolumeNode", f"{record.name} {what}")
-        if not isinstance(volume.GetDisplayNode(), slicer.vtkMRMLScalarVolumeDisplayNode):
-            volume.RemoveAllDisplayNodeIDs()  # a legend is of no use alone
+        # A slice view gives plain grey looks to a volume whose display node was deleted.
+        if not ((display := volume.GetDisplayNode()) and display.GetAttribute(STYLED)):
+            for legend in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+                if volume.HasDisplayNodeID(legend.GetID()):
+                    remove_node(legend)
             style(volume, self.appearance)
+            volume.GetDisplayNode().SetAttribute(STYLED, "1")
         if browser.GetSequenceNode(volume) is not sequence:
             stand_in = browser.GetProxyNode(sequence)  # Slicer makes one if ours is deleted
             browser.AddProxyNode(volume, sequence, False)

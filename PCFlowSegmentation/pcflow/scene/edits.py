@@ -15,6 +15,14 @@ from pcflow.values.anatomy import neutral_name, usual_name
 FEWEST_NODES_TO_DRAW_ON = 48
 
 
+class CorrectionsAtStakeError(PCFlowError):
+    """Saved contours would take the place of corrections that they do not hold."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.cause = f"The saved contours lack your corrections to {', '.join(names)}."
+        super().__init__(f"{self.cause} Give overwrite=True to open them all the same.")
+
+
 def tidy_name(name: str) -> str:
     if not name.strip():
         raise PCFlowError('Each vessel needs a name, such as "AAo".')
@@ -55,6 +63,19 @@ def _overlap(one: Contours, other: Contours) -> bool:
         polygons.contains(one.points, polygons.centroid(other.points)).any()
         or polygons.contains(other.points, polygons.centroid(one.points)).any()
     )
+
+
+def protect_corrections(state: State, saved: SavedContours) -> None:
+    def loses_some(old: Contours, new: Contours) -> bool:
+        return not all(np.array_equal(old.points[f], new.points[f]) for f in old.edited)
+
+    names = [
+        old.name
+        for name, contours in saved.contours.items()
+        if (old := state.find(name)) and loses_some(old.contours, contours)
+    ]
+    if names:
+        raise CorrectionsAtStakeError(names)
 
 
 def add_saved(state: State, saved: SavedContours) -> State:

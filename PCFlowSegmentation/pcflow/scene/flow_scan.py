@@ -141,11 +141,20 @@ class FlowScan:
         return found.names[len(state.vessels) :]
 
     def open_contours(
-        self, saved: str | PathLike[str] | SavedContours, settings: Settings | None = None
+        self,
+        saved: str | PathLike[str] | SavedContours,
+        settings: Settings | None = None,
+        *,
+        overwrite: bool = False,
     ) -> list[str]:
-        """Add the vessels of a contours.json made on this scan. Returns their names."""
+        """Add the vessels of a contours.json made on this scan. Returns their names.
+
+        They replace those of the same names, but only with `overwrite` if a correction is lost.
+        """
         if not isinstance(saved, SavedContours):
             saved = load_contours(saved, self.scan)
+        if not overwrite:
+            edits.protect_corrections(self._current(), saved)
         state = edits.add_saved(self._current(), saved)
         self._commit(replace(state, settings=settings or state.settings))
         return list(saved.contours)

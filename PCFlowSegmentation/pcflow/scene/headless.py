@@ -62,8 +62,8 @@ def _run(words: list[str], *, may_install: bool) -> int:
         return code if code >= 0 else 128 - code  # as a shell reports a signal
     if not may_install:
         raise PCFlowError(
-            "This needs Python packages that Slicer lacks. Run it without --no-install, or with "
-            "--no-report if only the numbers are wanted."
+            "This needs Python packages that Slicer lacks. Run it without --no-install. "
+            "analyze and batch need none with --no-report."
         )
     print("pcflow: installing the Python packages that Slicer lacks.", file=sys.stderr)
     packages.install(ask=False)

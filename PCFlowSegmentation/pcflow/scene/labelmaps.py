@@ -3,6 +3,7 @@
 The segments are for looking at and painting on. Flow is always measured from the contours.
 """
 
+import zlib
 from itertools import product
 
 import numpy as np
@@ -18,6 +19,7 @@ from pcflow.values.masks import outline_mask
 
 SEGMENT_ID = "Lumen"
 LABELMAP = "Binary labelmap"
+CONTOUR_TAG = "PCFlow.Contour"  # a checksum of the contour that a segment was drawn from
 # Voxels to a pixel's side. Being odd, it keeps a voxel at each pixel's centre.
 FINENESS = 3
 _VOXELS_TO_PIXELS = np.diag([1 / FINENESS, 1 / FINENESS, 1, 1])
@@ -48,19 +50,20 @@ def _labelmap(to_ras: Node, corner: IntArray, shape: tuple[int, int]) -> Node:
 
 
 def write_segments(
-    frames: list[Node], scan: Scan, contours: Contours, name: str, colour: tuple[float, ...]
+    frames: list[Node], scan: Scan, points: FloatArray, name: str, colour: tuple[float, ...]
 ) -> None:
-    """Put each frame's contour into that frame's segmentation node."""
-    masks, corner = _rasterise(scan, contours.points)
+    """Put each of the (frame, node, 2) contours into its frame's segmentation node."""
+    masks, corner = _rasterise(scan, points)
     to_ras = slicer.util.vtkMatrixFromArray(_voxels_to_ras(scan))
     converter = slicer.vtkSegmentationConverter
     grid = converter.SerializeImageGeometry(_labelmap(to_ras, np.zeros(2, int), _grid_shape(scan)))
-    for node, mask in zip(frames, masks.view(np.uint8), strict=True):
+    for node, polygon, mask in zip(frames, points, masks.view(np.uint8), strict=True):
         labelmap = _labelmap(to_ras, corner, mask.shape)
         labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.ravel(), deep=True))
         segment = slicer.vtkSegment()
         segment.SetName(name)
         segment.SetColor(*colour)
+        segment.SetTag(CONTOUR_TAG, _checksum(polygon))
         segment.AddRepresentation(LABELMAP, labelmap)
         segmentation = node.GetSegmentation()
         # The grid on which Segment Editor paints.
@@ -70,6 +73,16 @@ def write_segments(
         if segmentation.GetSegment(SEGMENT_ID):
             segmentation.RemoveSegment(SEGMENT_ID)
         segmentation.AddSegment(segment, SEGMENT_ID)
+
+
+def _checksum(polygon: FloatArray) -> str:
+    return str(zlib.crc32(polygon.tobytes()))
+
+
+def is_foreign(node: Node, polygon: FloatArray) -> bool:
+    """Whether a frame's segment, painted on or not, was drawn from another contour than this."""
+    segment, tag = node.GetSegmentation().GetSegment(SEGMENT_ID), vtk.reference("")
+    return bool(segment and segment.GetTag(CONTOUR_TAG, tag) and tag != _checksum(polygon))
 
 
 def stamp(frames: list[Node]) -> list[int]:

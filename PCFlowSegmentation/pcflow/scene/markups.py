@@ -1,5 +1,7 @@
 """Markups as seeds, and a contour as a curve with a few handles."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 
 import numpy as np
@@ -21,6 +23,21 @@ def is_complete(markup: Node) -> bool:
     if markup.IsA(BOX):
         return bool(markup.GetControlPointPlacementComplete() and max(markup.GetSize()) > 0)
     return bool(markup.GetNumberOfDefinedControlPoints() >= (3 if markup.IsA(OUTLINE) else 1))
+
+
+def is_being_placed(markup: Node) -> bool:
+    """Whether one of its points only follows the mouse, and waits for a click."""
+    return bool(markup.GetNumberOfDefinedControlPoints() < markup.GetNumberOfControlPoints())
+
+
+@contextmanager
+def keeping_the_mouse() -> Iterator[None]:
+    """Slicer sends clicks to the newest markup. This leaves them with the one that had them."""
+    selection = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLSelectionNode")
+    node_class, node_id = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+    yield
+    selection.SetReferenceActivePlaceNodeClassName(node_class)
+    selection.SetReferenceActivePlaceNodeID(node_id)
 
 
 def seed_from(markup: Node, scan: Scan, frame: int) -> Seed:

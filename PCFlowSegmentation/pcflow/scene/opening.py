@@ -108,6 +108,7 @@ def open_results(
     *,
     search_source: bool = True,
     settings: Settings | None = None,
+    overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
     **facts: Any,
 ) -> Reopened:
@@ -115,7 +116,8 @@ def open_results(
 
     The images may be open already, in `folder` itself, where a batch found them, or at the same
     place under `source`; with `search_source`, anywhere under it. `settings` take the place of
-    the saved ones, which only name a phantom or a shape model.
+    the saved ones, which only name a phantom or a shape model. `overwrite` lets the saved contours
+    replace corrections made since.
     """
     folder = Path(folder).resolve()
     if sources := unanalysed_sources(folder):
@@ -148,8 +150,9 @@ def open_results(
     with workspace().changing():
         opened = [workspace().add(scan) for scan in filter(None, scans)]
         for flow_scan, contours, chosen in zip(opened, saved, choices, strict=True):
+            wanted = settings or _settings(chosen, finder, differences)
+            flow_scan.open_contours(contours, wanted, overwrite=overwrite)
             flow_scan.results_folder = folder
-            flow_scan.open_contours(contours, settings or _settings(chosen, finder, differences))
         studies.set_inputs(opened[0], inputs)
         workspace().show(opened[0])
     for (index, name), net_ml in saved_ml.items():

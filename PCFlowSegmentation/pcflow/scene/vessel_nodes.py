@@ -1,6 +1,7 @@
 """What shows one vessel: a segmentation sequence, and a curve with handles."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import slicer
@@ -23,7 +24,8 @@ def colour_of(vessel: VesselState) -> Colour:
 class VesselNodes:
     """Adopts the nodes that the record has for this vessel, or makes them.
 
-    `on_drag` is called with this object when a user has let go of a handle, or deleted one.
+    `on_drag` is called with this object when a user has let go of a handle, or has changed the
+    handles in any other way: by a key, the Markups module or the console.
     """
 
     def __init__(
@@ -37,8 +39,9 @@ class VesselNodes:
         self._record, self._scan, self.vessel = record, scan, vessel
         self._roles = [f"{kind}{vessel.key}" for kind in ("Segments", "Segmentation", "Handles")]
         self._stamp: list[int] = []  # unknown for adopted nodes, which may have been painted on
-        self._placed: FloatArray = np.empty((0, 3))
-        self._is_placing = False
+        self._placed: FloatArray | None = None  # the handles, while they stand for the contour
+        self._is_dragging = False
+        self._displays: set[Node] = set()
         is_new = not self.is_whole
         self._is_plain = is_new  # Slicer gives a new markup its default looks at once
         if is_new:
@@ -48,14 +51,38 @@ class VesselNodes:
         )
         if is_new:
             self.redraw(vessel)
+        else:
+            self._redraw_foreign_segments()
+        self._observations = Observations()
+        self._observe_handles(on_drag)
 
-        def moved() -> None:
-            if not self._is_placing and self._has_moved():
+    def _observe_handles(self, on_drag: Callable[["VesselNodes"], None]) -> None:
+        def grabbed() -> None:
+            self._is_dragging = True
+
+        def let_go() -> None:
+            self._is_dragging = False
+            changed()
+
+        def changed() -> None:
+            if not self._is_dragging and self._has_moved():
                 on_drag(self)
 
-        self._observations = Observations()
-        for event in (self.curve.PointEndInteractionEvent, self.curve.PointRemovedEvent):
-            self._observations.add(self.curve, event, moved)
+        curve, observe = self.curve, partial(self._observations.add, self.curve)
+        observe(curve.PointStartInteractionEvent, grabbed)
+        observe(curve.PointEndInteractionEvent, let_go)
+        observe(curve.PointRemovedEvent, let_go)
+        observe(curve.PointModifiedEvent, changed)
+        observe(curve.PointPositionDefinedEvent, changed)
+
+    def _redraw_foreign_segments(self) -> None:
+        """A scene saved as separate files can come back with segments that are older than its
+        contours, or another scan's. They must not be taken for painting.
+        """
+        frames, points = images.data_nodes(self.sequence), self.vessel.contours.points
+        foreign = [i for i, node in enumerate(frames) if labelmaps.is_foreign(node, points[i])]
+        if foreign:
+            self._write_segments([frames[index] for index in foreign], points[foreign])
 
     @property
     def is_whole(self) -> bool:
@@ -73,7 +100,8 @@ class VesselNodes:
             sequence.SetDataNodeAtValue(empty, index_value)
 
         self.attach(browser, sequence, record.add(self._roles[1], "vtkMRMLSegmentationNode", name))
-        record.add(self._roles[2], markups.OUTLINE, name)
+        with markups.keeping_the_mouse():
+            record.add(self._roles[2], markups.OUTLINE, name)
 
     def ensure_displays(self) -> None:
         """Give the segmentation and the curve their looks, unless they have them."""
@@ -94,6 +122,8 @@ class VesselNodes:
             display.SetFillVisibility(False)
             display.SetSnapMode(display.SnapModeUnconstrained)
         self._is_plain = False
+        # Slice views go on using a segmentation's deleted display node, and crash if it is freed.
+        self._displays.add(self.segmentation.GetDisplayNode())
 
     @staticmethod
     def attach(browser: Node, sequence: Node, segmentation: Node) -> None:
@@ -110,15 +140,18 @@ class VesselNodes:
         """Show this state of the vessel, replacing any painting."""
         self.vessel = vessel
         frames = images.data_nodes(self.sequence)
-        with slicer.util.NodeModify(self.segmentation):
-            labelmaps.write_segments(
-                frames, self._scan, vessel.contours, vessel.name, colour_of(vessel)
-            )
+        self._write_segments(frames, vessel.contours.points)
         self._stamp = labelmaps.stamp(frames)
-        self.sequence.StorableModified()
-        self.sequence.SetName(f"{vessel.name} frames")
+        # Slicer's Save Data dialog names each file after its node.
+        self.sequence.SetName(f"{self._record.name} {vessel.name} frames")
         self.segmentation.SetName(vessel.name)
         self.curve.SetName(vessel.name)
+
+    def _write_segments(self, frames: list[Node], points: FloatArray) -> None:
+        vessel = self.vessel
+        with slicer.util.NodeModify(self.segmentation):
+            labelmaps.write_segments(frames, self._scan, points, vessel.name, colour_of(vessel))
+        self.sequence.StorableModified()
 
     def show(self, frame: int, *, visible: bool, with_handles: bool) -> None:
         """Put the handles on `frame`'s contour; without them, the segment gets an outline."""
@@ -126,18 +159,19 @@ class VesselNodes:
         self.curve.SetDisplayVisibility(visible and with_handles)
         if display := self.segmentation.GetDisplayNode():
             display.SetVisibility2DOutline(not with_handles)
+        self._placed = None
         if not with_handles:
             return
         handles = self.vessel.handles.get(frame)
         if handles is None:
             handles = markups.handles_for(self.vessel.contours.points[frame])
-        self._placed, self._is_placing = space.to_ras(self._scan, handles), True
-        try:
-            markups.set_control_points(self.curve, self._placed)
-        finally:
-            self._is_placing = False
+        placed = space.to_ras(self._scan, handles)
+        markups.set_control_points(self.curve, placed)
+        self._placed = placed
 
     def _has_moved(self) -> bool:
+        if self._placed is None or markups.is_being_placed(self.curve):
+            return False
         now = markups.control_points(self.curve)
         return now.shape != self._placed.shape or not np.allclose(now, self._placed, atol=1e-3)
 

@@ -1,6 +1,7 @@
 """The scans in the scene, kept in step with whatever happens to it."""
 
 import logging
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -53,7 +54,9 @@ class Workspace:
         self._depth = 0
         self._observations = Observations()
         scene = slicer.mrmlScene
-        self._observations.add(scene, scene.StartCloseEvent, self._forget_all)
+        self._closing_hierarchy: Node | None = None
+        self._observations.add(scene, scene.StartCloseEvent, self._before_close)
+        self._observations.add(scene, scene.EndCloseEvent, self._after_close, first=True)
         self._observations.add(scene, scene.StartImportEvent, self._before_import)
         self._observations.add(scene, scene.EndImportEvent, self._after_import, first=True)
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
@@ -151,6 +154,13 @@ class Workspace:
             logger.error("%s", error)
 
     def _watch(self, record: Record, scan: Scan) -> FlowScan:
+        checksum = zlib.crc32(np.ascontiguousarray(scan.velocity).data)
+        if record.read("Checksum") not in (None, checksum):
+            raise PCFlowError(
+                "Its velocity images are not those that it was saved with. Another scene may have "
+                "replaced the file. Open the scan again."
+            )
+        record.write("Checksum", checksum)
         watched = _Watched(FlowScan(self, record, scan), _stamps(record))
         for sequence in filter(None, map(record.get, images.image_roles())):
             watched.observations.add(sequence, "ModifiedEvent", self._synchronise)
@@ -165,10 +175,16 @@ class Workspace:
             if watched.flow_scan is self.current:
                 self.current = None
 
-    def _forget_all(self) -> None:
+    def _before_close(self) -> None:
+        # Once the subject hierarchy is freed, a view that asks for it gets a new one. One that is
+        # made while the scene closes is spoilt, and the next scene to be read loses its folders.
+        self._closing_hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
         with self.changing():
             for node in [*self._watched, *self.problems]:
                 self._forget(node)
+
+    def _after_close(self) -> None:
+        self._closing_hierarchy = None
 
     def _remove(self, record: Record, *, with_folder: bool) -> None:
         folder = record.folder()
@@ -218,6 +234,7 @@ class Workspace:
             # The folder is left: Slicer may be in the middle of deleting it.
             self._remove(record, with_folder=False)
         elif _stamps(record) != self._watched[record.node].stamps:
+            record.write("Checksum", None)
             self._forget(record.node)  # it is then read again, like any new record
         else:
             flow_scan.follow_deletions()
