@@ -9,7 +9,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from PCFlowFilterLib.filter_panel import FilterPanel
-from PCFlowFilterLib.logic import Logic, start
+from PCFlowFilterLib.logic import Logic
 from PCFlowFilterLib.self_test import run_self_test
 
 HELP = """
@@ -33,7 +33,6 @@ class PCFlowFilter(ScriptedLoadableModule):
         self.parent.contributors = ["The PCFlow contributors"]
         self.parent.helpText = HELP
         self.parent.acknowledgementText = "docs/filtering.md names the paper behind the filters."
-        slicer.app.connect("startupCompleted()", start)
 
 
 class PCFlowFilterWidget(ScriptedLoadableModuleWidget):
@@ -42,6 +41,8 @@ class PCFlowFilterWidget(ScriptedLoadableModuleWidget):
         self.logic = PCFlowFilterLogic()
         self.panel = FilterPanel(self.resourcePath("UI/PCFlowFilter.ui"))
         self.layout.addWidget(self.panel.widget)
+        if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
+            self.enter()
 
     def enter(self) -> None:
         self.panel.enter()

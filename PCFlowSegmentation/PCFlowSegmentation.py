@@ -43,7 +43,7 @@ class PCFlowSegmentation(ScriptedLoadableModule):
 
 
 def _start() -> None:
-    """A saved scene can be opened, and its handles dragged, before the panel ever is."""
+    """A saved scene can be opened, dragged and filtered anew before either panel ever is."""
     views.register_layout()
     workspace()
     filters()

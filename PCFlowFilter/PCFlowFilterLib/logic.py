@@ -11,11 +11,6 @@ from pcflow.scene.filtering.comparison import Comparison
 from pcflow.values import PCFlowError
 
 
-def start() -> None:
-    """A saved filter must follow its contours even if the panel is never opened."""
-    filters()
-
-
 class Logic:
     """`node` is a vessel's segmentation, any other node of its scan (for the vessel last chosen),
     or what `filter_volume` returned. `settings` are fields of `FilterSettings`: `method`,

@@ -35,6 +35,12 @@ def test_the_self_test_passes(desktop):
     assert filters().of_scan(workspace().current).settings
 
 
+def test_the_panel_works_after_a_reload(desktop):
+    desktop.select("PCFlowFilter")
+    desktop.reload("PCFlowFilter")
+    assert "press Demo" in desktop.panel("PCFlowFilter").panel.ui.message.text
+
+
 def test_the_manuals_console_example_runs(desktop, tmp_path, monkeypatch):
     from Testing.scene.filtering import fields
 

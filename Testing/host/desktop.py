@@ -182,6 +182,9 @@ class Desktop:
             slots, self._start_up_slots = self._start_up_slots, None
             for slot in slots or ():
                 slot()
+            for other in parent.dependencies:
+                if (Path(root) / other).is_dir():
+                    self.load(other, root, dropped=dropped)
         return source
 
     def panel(self, name):

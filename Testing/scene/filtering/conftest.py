@@ -3,9 +3,10 @@ import pytest
 
 @pytest.fixture
 def logic(mrml_scene):
-    from PCFlowFilterLib.logic import Logic, start
+    from pcflow.scene.filtering import filters
+    from PCFlowFilterLib.logic import Logic
 
-    start()
+    filters()
     return Logic()
 
 
