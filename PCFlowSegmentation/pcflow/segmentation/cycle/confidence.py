@@ -11,7 +11,7 @@ from pcflow.segmentation.cycle.region import Region
 from pcflow.values import Contours, FloatArray, Scan, polygons
 
 # On degraded simulated scans, this much doubt divides a Dice over 0.95 from one under 0.85.
-DOUBT_AT_HALF_CONFIDENCE = 1.6
+DOUBT_AT_HALF_CONFIDENCE = 1.66
 # Phases that background offset and noise alone reach, in radians: 5 and 0.7 cm/s at VENC 150.
 STILL_PHASE, STILL_PHASE_SWING = 0.1, 0.015
 # Where the lumen is sampled, as shares of the way from its middle to its wall.
