@@ -48,7 +48,7 @@ def costs(pixel_mm):
             "analyze --no-report": cost("analyze", scan, "--no-report", "--out", out / "c"),
             "filter --seed": cost("filter", scan, "--seed", seed, "--out", out / "d"),
             "compare": cost("compare", out / "a", out / "b", "--out", out / "e"),
-            "train-shapes": cost("train-shapes", out / "b", "--out", out / "model.npz"),
+            "train-shapes": cost("train-shapes", out / "b", "--overwrite", "--out", out / "m.npz"),
         }
     return "25 x {} x {}".format(*simulation.scan.image_shape), column
 
