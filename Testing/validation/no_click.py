@@ -43,7 +43,8 @@ def run():
             "Transverse chests with no series description and an unconfirmed sign, half of them "
             "with a shunt (Qp/Qs 0.8, 2 or 3). The table counts the scans in which each vessel got "
             "its right name, and those with any wrong name. In l-transposition the great arteries "
-            "lie as they do in a usual chest cut low, so only shape and flow can keep them from its names.",
+            "lie as they do in a usual chest cut low, so only shape and flow can keep them "
+            "from its names.",
             table(["Layout", "Scans", *NAMES, "A wrong name"], rows),
         ],
         [

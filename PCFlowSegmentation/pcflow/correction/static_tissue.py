@@ -59,14 +59,16 @@ def still_cells(scan: Scan) -> StillCells:
     rows, columns = np.nonzero(readable)
     row_cells, column_cells = map(_cell_indices, scan.image_shape, scan.spacing_mm)
     grid_index = row_cells[rows] * (column_cells[-1] + 1) + column_cells[columns]
-    _, cell, counts = np.unique(grid_index, return_inverse=True, return_counts=True)
+    counts = np.bincount(grid_index)
+    cell, counts = (np.cumsum(counts > 0) - 1)[grid_index], counts[counts > 0]
     weights = 1 / variance[readable]
     weights = weights / np.bincount(cell, weights)[cell]
 
     def pooled(values: FloatArray | IntArray) -> FloatArray:
         return np.bincount(cell, weights * values).astype(float)
 
-    curves = np.array([pooled(frame[readable]) for frame in scan.velocity])
+    pixels = scan.velocity.reshape(scan.frame_count, -1).take(np.flatnonzero(readable), axis=1)
+    curves = np.array([pooled(frame) for frame in pixels])
     velocity = pooled(mean[readable])
     scatter = curves.std(axis=0)
     unevenness = np.sqrt(pooled((mean[readable] - velocity[cell]) ** 2))

@@ -16,6 +16,11 @@ def _fourier_basis(turns: FloatArray, orders: int) -> tuple[FloatArray, FloatArr
     return np.cos(2 * np.pi * np.outer(turns, order) - is_sine * np.pi / 2), order.astype(float)
 
 
+def _pair_products(basis: FloatArray) -> FloatArray:
+    """(sample, pair of terms)."""
+    return (basis[:, :, None] * basis[:, None, :]).reshape(len(basis), -1)
+
+
 class Surface:
     """A Fourier series round the wall and over the beat, with a prior on each term.
 
@@ -25,15 +30,25 @@ class Surface:
     """
 
     def __init__(self, phases: FloatArray, ray_count: int, radius_mm: float) -> None:
-        self._round, k = _fourier_basis(np.arange(ray_count) / ray_count, WALL_ORDERS)
-        self._over_time, h = _fourier_basis(phases, TIME_ORDERS)
-        lobe = np.maximum(k - 1, 1)
-        mean_shape = np.where(k < 2, 10.0, 0.2 / lobe**1.8)
-        change = np.select([k == 0, k == 1], [0.06, 0.15], 0.025 / lobe**1.3)
-        spread = np.where(h[:, None] == 0, mean_shape, change / np.maximum(h[:, None], 1) ** 1.6)
+        self._round, wall_order = _fourier_basis(np.arange(ray_count) / ray_count, WALL_ORDERS)
+        self._over_time, time_order = _fourier_basis(phases, TIME_ORDERS)
+        lobe = np.maximum(wall_order - 1, 1)
+        mean_shape = np.where(wall_order < 2, 10.0, 0.2 / lobe**1.8)
+        change = np.select([wall_order == 0, wall_order == 1], [0.06, 0.15], 0.025 / lobe**1.3)
+        time_order = time_order[:, None]
+        spread = np.where(time_order == 0, mean_shape, change / np.maximum(time_order, 1) ** 1.6)
         # Terms that the prior all but forbids are left out, which keeps the system small.
-        self._free = np.flatnonzero(spread > 6e-4)
-        self._stiffness = 1 / (radius_mm * spread.ravel()[self._free]) ** 2
+        self._free = np.nonzero(spread > 6e-4)
+        h, k = self._free
+        self._stiffness = np.diag(1 / (radius_mm * spread[h, k]) ** 2)
+        self._time_pairs, self._wall_pairs = (
+            _pair_products(self._over_time),
+            _pair_products(self._round),
+        )
+        times, terms = spread.shape
+        self._free_pairs = np.ravel_multi_index(
+            (h[:, None], h, k[:, None], k), (times, times, terms, terms)
+        )
 
     def fit(self, observed_mm: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The (frame, 2) displacements and (frame, ray) radii that best explain observed radii.
@@ -41,17 +56,13 @@ class Surface:
         `weights` are inverse variances, in 1/mm^2.
         """
         time, wall = self._over_time, self._round
-        times, terms = time.shape[1], wall.shape[1]
-        wall_products = weights @ (wall[:, :, None] * wall[:, None, :]).reshape(len(wall), -1)
-        time_products = (time[:, :, None] * time[:, None, :]).reshape(len(time), -1)
-        products = (time_products.T @ wall_products).reshape(times, times, terms, terms)
-        h, k = np.divmod(self._free, terms)
-        normal = products[h[:, None], h, k[:, None], k] + np.diag(self._stiffness)
-        right = (time.T @ (weights * observed_mm) @ wall)[h, k]
+        products = self._time_pairs.T @ (weights @ self._wall_pairs)
+        normal = products.take(self._free_pairs) + self._stiffness
+        right = time.T @ (weights * observed_mm) @ wall
 
-        coefficients = np.zeros((times, terms))
-        factor = linalg.cho_factor(normal, check_finite=False)
-        coefficients[h, k] = linalg.cho_solve(factor, right, check_finite=False)
+        coefficients = np.zeros_like(right)
+        factor = linalg.cho_factor(normal.T, overwrite_a=True, check_finite=False)
+        coefficients[self._free] = linalg.cho_solve(factor, right[self._free], check_finite=False)
         per_frame = time @ coefficients
         displacements_mm = per_frame[:, 1:3].copy()
         per_frame[:, 1:3] = 0
