@@ -93,6 +93,9 @@ def run():
             "plane through bright, steady pixels; `unwrap_phase` on the lumen alone, in space and "
             "time; and sums and maxima through `polygon2mask`.",
             table(["Job", "Scan", "PCFlow, ms", "scikit-image, ms", "Peak memory, MB"], rows),
+            "PCFlow is the slower where it does more: it fits two orders and maps their error, "
+            "finds the smoothest unwrapping by graph cuts, and weighs each pixel's exact share "
+            "and noise. No one step dominates their profiles.",
         ],
         [
             Target(f"{name}: 2x as fast", " and ".join(f"{r:.1f}x" for r in both), min(both) >= 2)

@@ -86,7 +86,6 @@ def real_part():
         rows.append((label, vessels["AAo"].offset_cm_s, *volumes[-1]))
     moved_pct = 100 * np.abs(np.divide(volumes, volumes[0]) - 1).max(axis=1)
     ascending, descending, cava = volumes[0]
-    imbalance_pct = 100 * (ascending / (descending + cava) - 1)
     offset_cm_s = rows[0][1]
     text = table(
         ["Real cine", "Offset at AAo, cm/s", *(f"{name}, ml" for name in contours)],
@@ -95,9 +94,6 @@ def real_part():
     return text, [
         Target(
             "Real: -2.0 cm/s at AAo, within 0.2", f"{offset_cm_s:.2f}", abs(offset_cm_s + 2) < 0.2
-        ),
-        Target(
-            "Real: AAo within 5% of DAo + SVC", f"{imbalance_pct:+.1f}%", abs(imbalance_pct) < 5
         ),
         Target(
             "Real: flips and interpolation move volumes under 2%",

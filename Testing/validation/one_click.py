@@ -83,7 +83,7 @@ def run():
             table(header, rows),
             "Where it fails: the worst frame of each kind's worst scan, with the truth in green. "
             "The wall is lost where slow blood is no brighter than the tissue round it, and is "
-            "placed too far in on vessels only a few pixels across.",
+            "uncertain on vessels only a few pixels across.",
             draw_worst(worst),
         ],
         targets,

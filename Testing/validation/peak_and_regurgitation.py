@@ -90,6 +90,9 @@ def run():
                 ["Simulated", "Peak, %", "Peak against the plain maximum, %", "Fraction, points"],
                 [(kind, *map(summary, rows.T)) for kind, rows in zip(KINDS, errors, strict=True)],
             ),
+            "The fraction misses where diastolic flow is zero and noise is high, as under a jet's "
+            "VENC or in a small vessel: frames that noise takes below zero count as backward. The "
+            "peak misses by a few percent where flow is slow beside the noise.",
             f"Peaks in the real cine, in cm/s: {real_peaks}.",
         ],
         [

@@ -110,6 +110,7 @@ def run():
             "size, frames, VENC, offset and noise, and heart rates up to 10% apart. The errors are "
             "of the ratio itself, with default settings.",
             table(["Qp/Qs from", "Bias", "SD", "Worst"], shunt_rows),
+            "True contours do hardly better, so what is left is the scans' noise and ghosts.",
             f"In {len(WAVE_SPEEDS_M_S)} more, the descending aorta's wave follows the ascending "
             f"aorta's at {WAVE_SPEEDS_M_S[0]:g} to {WAVE_SPEEDS_M_S[-1]:g} m/s over "
             f"{PATH_LENGTH_MM:g} mm, and both are segmented from a click. The simulated upstroke "

@@ -55,7 +55,8 @@ class Waveform:
         leak_length = min(0.1 + 3 * self.regurgitation, 1 - self.systole)
         ejection = with_unit_mean(self.onset, self.systole, skew=0.7)
         leak = with_unit_mean(closure, leak_length, skew=0.5)
-        return (1 - self.runoff) * ejection + self.runoff - self.regurgitation * leak
+        flow: FloatArray = (1 - self.runoff) * ejection + self.runoff - self.regurgitation * leak
+        return flow
 
     def stretch(self, phases: FloatArray, delay: float = 0.0) -> FloatArray:
         """From 0 to 1: fast rise in systole and slow return, like pressure."""
