@@ -85,7 +85,6 @@ def real_part():
         volumes.append([vessel.flow.net_ml for vessel in vessels.values()])
         rows.append((label, vessels["AAo"].offset_cm_s, *volumes[-1]))
     moved_pct = 100 * np.abs(np.divide(volumes, volumes[0]) - 1).max(axis=1)
-    ascending, descending, cava = volumes[0]
     offset_cm_s = rows[0][1]
     text = table(
         ["Real cine", "Offset at AAo, cm/s", *(f"{name}, ml" for name in contours)],
