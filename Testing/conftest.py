@@ -1,8 +1,12 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from Testing import shared_data
 
+# Hypothesis also draws numbers that it finds in the modules imported so far, which would make the
+# examples depend on the order of the tests. It has no setting for that.
+providers._get_local_constants = lambda: providers._local_constants
 settings.register_profile(
     "quick",
     derandomize=True,

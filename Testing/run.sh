@@ -4,9 +4,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Qt and off-screen rendering of Slicer's slice views; a browser for the report.
+# Qt and off-screen rendering of Slicer's slice views.
 system_packages=(libosmesa6 libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2.0-0
-                 fonts-dejavu-core)
+                 libgssapi-krb5-2 libxcursor1 libxrender1 fonts-dejavu-core)
 if command -v apt-get >/dev/null && ! dpkg -s "${system_packages[@]}" >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pcflow import PCFlowError, find, load
@@ -59,6 +59,8 @@ def test_place_and_identity(dialect, tmp_path):
 @every_dialect
 @settings(max_examples=4)
 @given(angles=st.tuples(*[st.floats(-180, 180)] * 3), towards=st.sampled_from([1, -1]))
+@example(angles=(0, 35, -44), towards=1)
+@example(angles=(0, 35, 39), towards=1)
 def test_three_components_point_the_same_way_in_the_patient(
     dialect, angles, towards, tmp_path_factory
 ):
@@ -67,6 +69,12 @@ def test_three_components_point_the_same_way_in_the_patient(
     scan = replace(scan, positive_direction=tuple(towards * placement.normal))
     folder = tmp_path_factory.mktemp("vectors")
     write_dicom(scan, folder, dialect=dialect)
+    if dialect in ("siemens", "siemens-xa") and len(find(folder)) == 3:
+        # Near 45 degrees their in-plane names are ambiguous, and the components stay apart.
+        axes = np.abs([placement.x_direction, placement.y_direction, placement.normal])
+        assert axes.max(axis=1).min() < 0.75
+        assert_same_flow(find(folder)[0].load(), replace(scan, vectors=None))
+        return
     loaded = load(folder)
 
     def in_patient(scan):
