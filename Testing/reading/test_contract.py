@@ -69,12 +69,6 @@ def test_three_components_point_the_same_way_in_the_patient(
     scan = replace(scan, positive_direction=tuple(towards * placement.normal))
     folder = tmp_path_factory.mktemp("vectors")
     write_dicom(scan, folder, dialect=dialect)
-    if dialect in ("siemens", "siemens-xa") and len(find(folder)) == 3:
-        # Near 45 degrees their in-plane names are ambiguous, and the components stay apart.
-        axes = np.abs([placement.x_direction, placement.y_direction, placement.normal])
-        assert axes.max(axis=1).min() < 0.75
-        assert_same_flow(find(folder)[0].load(), replace(scan, vectors=None))
-        return
     loaded = load(folder)
 
     def in_patient(scan):

@@ -107,5 +107,5 @@ def handles_for(polygon: FloatArray) -> FloatArray:
     finest = harmonics[amplitudes > NEGLIGIBLE_RIPPLE_PIXELS].max(initial=1)
     # Even a round vessel, if it is large, needs enough for a correction to stay local.
     for_size = min(np.ptp(polygon, axis=0).mean() / 2.5, 10)
-    count = np.clip(max(2 * finest + 5, for_size), *HANDLE_COUNT_RANGE)
+    count = np.clip(max(2 * finest + 4, for_size), *HANDLE_COUNT_RANGE)
     return polygons.resample(polygon, int(count))

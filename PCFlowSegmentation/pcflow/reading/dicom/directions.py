@@ -11,7 +11,6 @@ from pcflow.values import FloatArray, PCFlowError
 
 # An encoding this far from the normal reads 1.5% low in a vessel that is cut squarely.
 MAX_TILT_DEGREES = 10.0
-MIN_NAMING_MARGIN = 0.02
 ASSUMED_THROUGH_PLANE = (
     "The files do not settle which way velocity was encoded, so it is taken to be through the "
     "plane: check that in the protocol."
@@ -31,34 +30,18 @@ def encoded_direction(stack: Stack) -> FloatArray | None:
         return np.array(encoding.direction)
     if encoding.named_axis is None:
         return None
+    # The normal takes the name of its largest component, as the slice does. The other two names
+    # are shared out so that they never stand for the same image axis.
     axes = image_axes(stack)
-    _, nearest = _namings(axes)[0]
+    orders = (order for order in permutations(range(3)) if order[np.abs(axes[2]).argmax()] == 2)
+    nearest = max(orders, key=lambda order: np.abs(axes[order, range(3)]).sum())
     axis = axes[nearest[int(np.argmax(np.abs(encoding.named_axis)))]]
     signed: FloatArray = axis * math.copysign(1, axis @ encoding.named_axis)
     return signed
 
 
-def _namings(axes: FloatArray) -> list[tuple[float, tuple[int, ...]]]:
-    """Each way to share out the image axes among the patient's, with its fit; the best first."""
-    orders = permutations(range(3))
-    return sorted(((float(np.abs(axes[o, range(3)]).sum()), o) for o in orders), reverse=True)
-
-
-def _names_are_ambiguous(stack: Stack) -> bool:
-    """Near 45 degrees, "rl", "ap" and "fh" could each stand for more than one image axis."""
-    if stack.encoding.direction is not None or stack.encoding.named_axis is None:
-        return False
-    axes = image_axes(stack)
-    (best, nearest), (second, _), *_ = _namings(axes)
-    return best - second < MIN_NAMING_MARGIN or nearest[int(np.abs(axes[2]).argmax())] != 2
-
-
 def span_space(stacks: Sequence[Stack]) -> bool:
-    """Whether three stacks are known to be encoded along three perpendicular directions."""
-    # Names alone are shared out consistently; beside a stated direction they may contradict it.
-    is_any_stated = any(stack.encoding.direction is not None for stack in stacks)
-    if is_any_stated and any(map(_names_are_ambiguous, stacks)):
-        return False
+    """Whether three stacks are encoded along three perpendicular directions."""
     directions = [d for stack in stacks if (d := encoded_direction(stack)) is not None]
     return len(directions) == 3 and bool(abs(np.linalg.det(directions)) > 0.95)
 

@@ -105,7 +105,8 @@ class Export:
         """Through-plane first."""
         scan, placement = self.scan, self.scan.placement
         axes = np.array([scan.flow_axis, placement.x_direction, placement.y_direction])
-        nearest = max(permutations(range(3)), key=lambda p: np.abs(axes[range(3), p]).sum())
+        namings = (p for p in permutations(range(3)) if p[0] == np.abs(axes[0]).argmax())
+        nearest = max(namings, key=lambda p: np.abs(axes[range(3), p]).sum())
         velocities = [scan.velocity]
         if scan.vectors is not None:
             velocities += [scan.vectors[..., 0], scan.vectors[..., 1]]
