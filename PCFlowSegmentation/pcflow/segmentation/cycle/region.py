@@ -44,7 +44,7 @@ class Region:
             origin_mm=low * spacing_mm,
             spacing_mm=spacing_mm,
             phases=scan.times_ms / scan.rr_ms,
-            resolution_mm=float(np.mean(scan.resolution_mm or scan.spacing_mm)),
+            resolution_mm=max(scan.resolution_mm or scan.spacing_mm),
         )
 
     def window(self, low: IntArray, shape: tuple[int, int]) -> Self:
