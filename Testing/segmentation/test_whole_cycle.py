@@ -64,11 +64,10 @@ def test_a_sharp_disc_is_measured_to_a_fraction_of_a_pixel(radius_mm, row_mm, co
     click = np.array([45.3 + radius_mm / 3, 44.6]) / scan.spacing_xy_mm
     wall_mm = pcflow.segment(scan, pcflow.Point(*click)).points * scan.spacing_xy_mm
     radii_mm = np.linalg.norm(wall_mm - (45.3, 44.6), axis=-1)
-    pixel_mm = max(row_mm, column_mm)
-    # Under 8 pixels across, the rim that suits real small vessels is too much for a sharp one.
-    assert (
-        np.abs(radii_mm - radius_mm).max() < (0.3 if radius_mm > 4 * pixel_mm else 0.4) * pixel_mm
-    )
+    errors_pixels = (radii_mm - radius_mm) / max(row_mm, column_mm)
+    assert abs(errors_pixels.mean()) < 0.2
+    # Single nodes also lean towards pixel borders, by up to 0.2 pixel.
+    assert np.abs(errors_pixels).max() < 0.4
 
 
 def test_motion_on_oblong_pixels_is_followed_and_transposing_changes_nothing():
