@@ -6,6 +6,7 @@ import SimpleITK
 
 from pcflow import PCFlowError, find, load
 from pcflow.reading import MissingFactError, read_masks, scan_from_arrays
+from pcflow.reading.volumes import utf8_file_names
 from pcflow.values import polygons
 from Testing.reading.exports import assert_same_flow, small_scan, tilted
 
@@ -35,7 +36,8 @@ def write(images, path, layout="third axis", flip=False, **fields):
     for key, value in fields.items():
         image.SetMetaData(key, value)
     plain = path.with_name("plain" + "".join(path.suffixes))
-    SimpleITK.WriteImage(image, str(plain))
+    with utf8_file_names():
+        SimpleITK.WriteImage(image, str(plain))
     return plain.rename(path)
 
 

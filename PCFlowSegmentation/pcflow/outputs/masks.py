@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pcflow.pipeline import Result
 from pcflow.pipeline.study import Study, as_study
+from pcflow.reading.volumes import utf8_file_names
 from pcflow.values import Contours, FloatArray, Scan
 from pcflow.values.errors import choose
 
@@ -90,7 +91,7 @@ def _nifti(labels: Labels, scan: Scan) -> bytes:
     image.SetSpacing([*spacing_mm, interval_ms / 1000])
     image.SetOrigin([*scan.placement.origin_mm, scan.times_ms[0] / 1000])
     image.SetDirection(direction.ravel())
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, utf8_file_names():
         path = Path(folder, "mask.nii")
         sitk.WriteImage(image, path)
         return gzip.compress(path.read_bytes(), 1, mtime=0)

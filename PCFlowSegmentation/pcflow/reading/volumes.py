@@ -1,8 +1,12 @@
 """One slice's cine in a NIfTI or NRRD file, read through SimpleITK."""
 
+import locale
+import os
 import re
 import shutil
+import sys
 import tempfile
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +22,9 @@ from pcflow.values import FloatArray, PCFlowError, Placement
 from pcflow.values.placement import as_vector
 
 SUFFIX = re.compile(r"\.(nii|nii\.gz|nrrd|nhdr)$", re.IGNORECASE)
+# Only Windows's C library reads file names in the locale's encoding. None changes nothing.
+ITK_LOCALE = ".UTF-8" if sys.platform == "win32" else None
+_locale_lock = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,16 +107,29 @@ def _geometry(image: Any, fields: dict[str, str]) -> tuple[FloatArray, FloatArra
 
 
 @contextmanager
+def utf8_file_names() -> Iterator[None]:
+    """Needed while ITK opens a NIfTI or NRRD file: it hands the name to C's fopen as UTF-8."""
+    with _locale_lock:
+        before = locale.setlocale(locale.LC_CTYPE)
+        locale.setlocale(locale.LC_CTYPE, ITK_LOCALE)
+        try:
+            yield
+        finally:
+            locale.setlocale(locale.LC_CTYPE, before)
+
+
+@contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     import SimpleITK
 
     suffix = SUFFIX.search(path.name)
     if suffix is None or not path.is_file():
         raise PCFlowError(f"{path} is not a NIfTI or NRRD file. Check the path.")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, utf8_file_names():
         name = str(path)
-        # ITK cannot open every non-ASCII path, and fails on suffixes in mixed case.
-        if suffix[0] != ".nhdr" and not (name.isascii() and suffix[0].islower()):
+        is_utf8 = os.fsencode(name) == name.encode(errors="replace")
+        # ITK fails on names in another encoding, and on suffixes in mixed case.
+        if suffix[0] != ".nhdr" and not (is_utf8 and suffix[0].islower()):
             name = shutil.copyfile(name, f"{scratch}/image{suffix[0].lower()}")
         reader = SimpleITK.ImageFileReader()
         reader.SetImageIO("NiftiImageIO" if "nii" in suffix[0].lower() else "NrrdImageIO")
