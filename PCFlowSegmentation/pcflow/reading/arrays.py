@@ -60,6 +60,7 @@ def scan_from_arrays(
         venc_cm_s=venc_cm_s,
         placement=placement or Placement(),
         identity=identity or Identity(),
+        stated=stated.given(),
     )
 
 

@@ -94,6 +94,11 @@ class Facts:
         if self.zero_value is not None and self.cm_s_per_unit is None:
             raise MissingFactError("A value at rest means nothing alone.", "cm_s_per_unit")
 
+    def given(self) -> dict[str, Any]:
+        """As `Scan.stated` holds them."""
+        plain = {name: getattr(self, name) for name in FACTS}
+        return {name: FACTS[name].kind(value) for name, value in plain.items() if value is not None}
+
     @classmethod
     def stated(cls, keywords: Mapping[str, Any]) -> Self:
         """From keyword arguments; a misspelt one gets an error that lists the valid names."""

@@ -22,7 +22,14 @@ from pcflow.values import (
 
 ARRAYS = ("magnitude", "velocity", "vectors")
 # Scenes are passed around, so these are kept for the session only.
-UNSAVED_IDENTITY = ("patient_name", "birth_date", "accession_number")
+UNSAVED_IDENTITY = (
+    "patient_name",
+    "birth_date",
+    "accession_number",
+    "issuer_of_patient_id",
+    "referring_physician",
+    "study_description",
+)
 
 
 def image_roles(prefix: str = "") -> list[str]:
@@ -37,6 +44,7 @@ def write_scan(record: Record, scan: Scan, prefix: str = "") -> None:
         "times_ms": scan.times_ms.tolist(),
         "placement": asdict(scan.placement),
         "identity": {key: identity[key] for key in identity if key not in UNSAVED_IDENTITY},
+        "stated": {key: value for key, value in scan.stated.items() if key != "magnitude_file"},
         "warnings": [asdict(warning) for warning in scan.warnings],
     }
     record.write(f"{prefix}Scan", facts)

@@ -17,6 +17,7 @@ class WarningCode(StrEnum):
     CYCLE_GAP = "cycle-gap"
     CUT_BY_EDGE = "cut-by-edge"
     UNCONFIRMED_SCALE = "unconfirmed-scale"
+    UNREAD_FILES = "unread-files"
     DIRECTION_CONFLICT = "direction-conflict"
     UNNAMED_VESSEL = "unnamed-vessel"
     SCAN_FAILED = "scan-failed"

@@ -1,7 +1,9 @@
 """One cardiac cycle of one phase-contrast slice."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,8 @@ from pcflow.values.quality import QualityWarning
 
 # From a mouse at 600 beats a minute to 15 a minute: anything else is a mistake in units.
 RR_RANGE_MS = (100.0, 4000.0)
+
+Gating = Literal["ecg", "pulse"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,12 @@ class SourceImage:
 class Identity:
     """Whose scan it is, and which series. Dates are DICOM's YYYYMMDD.
 
-    The series fields are those of the velocity series. Name and birth date stay out of `repr`,
-    so that they cannot reach a log by accident.
+    The series fields are those of the velocity series. What names a person stays out of `repr`,
+    so that it cannot reach a log by accident.
     """
 
     patient_id: str = ""
+    issuer_of_patient_id: str = field(default="", repr=False)
     patient_name: str = field(default="", repr=False)
     birth_date: str = field(default="", repr=False)
     sex: str = ""
@@ -43,6 +48,8 @@ class Identity:
     study_date: str = ""
     study_time: str = ""
     study_id: str = ""
+    study_description: str = field(default="", repr=False)
+    referring_physician: str = field(default="", repr=False)
     accession_number: str = field(default="", repr=False)
     series_uid: str = ""
     series_number: int | None = None
@@ -71,6 +78,11 @@ class Scan:
         Whether that direction follows a convention confirmed on real files.
     resolution_mm : (between rows, between columns), optional
         The acquired pixel size, where the images were interpolated to a finer one.
+    gating : "ecg" or "pulse", optional
+        What time 0 is, where the files say: the R wave, or the pulse's arrival at a finger.
+    stated
+        The facts that the user gave the reader, fit for JSON: `load(path, **scan.stated)` reads
+        the same files the same way. Only `magnitude_file`, a path, may name a person.
     warnings
         What the reader found doubtful.
     """
@@ -87,6 +99,8 @@ class Scan:
     positive_direction: Vector | None = None
     sign_confirmed: bool = False
     resolution_mm: tuple[float, float] | None = None
+    gating: Gating | None = None
+    stated: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[QualityWarning, ...] = ()
 
     def __post_init__(self) -> None:
@@ -97,6 +111,7 @@ class Scan:
         store("times_ms", frozen_array(self.times_ms, "times_ms", np.float64))
         store("rr_ms", positive_number(self.rr_ms, "rr_ms"))
         store("venc_cm_s", positive_number(self.venc_cm_s, "The VENC (venc_cm_s)"))
+        store("stated", dict(self.stated))
         store("warnings", tuple(self.warnings))
         if self.vectors is not None:
             store("vectors", frozen_array(self.vectors, "vectors"))

@@ -93,6 +93,7 @@ class DicomScan:
             ),
             positive_direction=as_vector(sign * placement.normal + 0.0, "The slice normal"),
             sign_confirmed=scan.velocity.encoding.sign_confirmed,
+            stated=facts.given(),
             warnings=tuple(QualityWarning(WarningCode.UNCONFIRMED_SCALE, d) for d in doubts),
         )
 
