@@ -42,6 +42,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/cli/filter.py
   pcflow/cli/info.py
   pcflow/cli/printing.py
+  pcflow/cli/saving.py
   pcflow/cli/scan_options.py
   pcflow/cli/study_options.py
   pcflow/cli/train_shapes.py
@@ -171,6 +172,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/scene/headless.py
   pcflow/scene/images.py
   pcflow/scene/labelmaps.py
+  pcflow/scene/labels.py
   pcflow/scene/markups.py
   pcflow/scene/nodes.py
   pcflow/scene/opening.py
@@ -230,6 +232,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/simulation/vessels.py
   pcflow/simulation/waveforms.py
   pcflow/values/__init__.py
+  pcflow/values/algebra.py
   pcflow/values/anatomy.py
   pcflow/values/arrays.py
   pcflow/values/contours.py

@@ -5,6 +5,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib import import_module
@@ -26,6 +27,7 @@ from pcflow.outputs.formats import Record
 from pcflow.outputs.links import link_bytes
 from pcflow.outputs.masks import FORMATS
 from pcflow.outputs.result_files import settings_record
+from pcflow.outputs.writing import WriteError, writing_in
 from pcflow.pipeline import Settings
 from pcflow.pipeline.study import StudyInputs
 from pcflow.reading.facts import Facts
@@ -42,6 +44,7 @@ DEFAULT_TIMEOUT_S = 300.0
 MAX_TIMEOUT_S = 86_400.0
 # One folder may hold a whole cohort, so its headers get one more timeout for each such amount.
 BYTES_PER_TIMEOUT = 2**30
+NOT_UPDATED = "This study was not brought up to date."
 ORPHANED = (
     "This folder holds a reader's corrections, but its study is no longer where it was. Move "
     "contours.json to the study's new folder, or delete it."
@@ -240,43 +243,54 @@ class _Run:
         requests = {}
         for label, study in studies.items():
             request = digest(self._shared_request, study.stamp, _fingerprint(orders.get(label)))
-            folder = StudyFolder(self._out / label)
-            if folder.answers(request):
-                folder.link(self._link(study))
-            else:
-                requests[label] = request
+            with self._folder_of(label):
+                folder = StudyFolder(self._out / label)
+                if folder.answers(request):
+                    folder.link(self._link(study))
+                else:
+                    requests[label] = request
         analysed = set(requests)
+
+        def finish(label: str) -> None:
+            del requests[label]
+            progress(len(studies) - len(requests), len(studies))
 
         def tasks() -> Iterator[tuple[tuple[str, job.Corrections], Task[job.Outcome]]]:
             for label in list(requests):
-                corrections = StudyFolder(self._out / label).corrections()
+                with self._folder_of(label):
+                    corrections = StudyFolder(self._out / label).corrections()
+                if label in self.unsaved:
+                    finish(label)
+                    continue
                 work = studies[label], orders.get(label, Orders()), corrections, self._recipe
                 yield (label, corrections), Task(partial(job.analyse, *work), self._timeout_s)
 
         progress(len(studies) - len(requests), len(studies))
         while requests:
             for (label, corrections), answer in self._pool.run(tasks()):
-                folder = StudyFolder(self._out / label)
-                if folder.corrections() != corrections:
-                    continue  # a reader saved meanwhile, so the study goes round again
                 if isinstance(answer, Lost):
                     answer = job.failure(answer.reason, is_final=False)
-                self._save(label, folder, studies[label], answer, requests.pop(label))
-                progress(len(studies) - len(requests), len(studies))
+                with self._folder_of(label):
+                    folder = StudyFolder(self._out / label)
+                    if folder.corrections() != corrections:
+                        continue  # a reader saved meanwhile, so the study goes round again
+                    folder.link(self._link(studies[label]))
+                    folder.commit(answer, requests[label])
+                finish(label)
         return analysed
 
-    def _save(
-        self, label: str, folder: StudyFolder, study: Found, outcome: job.Outcome, request: str
-    ) -> None:
+    @contextmanager
+    def _folder_of(self, label: str) -> Iterator[None]:
+        """A file that is locked, or cannot be written, costs only its study."""
         try:
-            folder.link(self._link(study))
-            folder.commit(outcome, request)
-        except (PCFlowError, OSError) as error:
-            if getattr(error.__cause__ or error, "errno", None) == errno.ENOSPC:
+            with writing_in(self._out / label, NOT_UPDATED):
+                yield
+        except WriteError as error:
+            if error.error.errno == errno.ENOSPC:
                 raise PCFlowError(
                     "The disk is full. Make room, and run the batch again."
                 ) from error
-            reason = str(error).replace(f"{self._out}{os.sep}", "")
+            reason = str(error.with_outcome(NOT_UPDATED)).replace(f"{self._out}{os.sep}", "")
             self.unsaved[label] = [rows.failure_row(reason)]
 
     def _link(self, study: Found) -> bytes:
@@ -285,11 +299,12 @@ class _Run:
 
     def orphans(self, studies: Mapping[str, Found]) -> dict[str, str]:
         """Corrections that would otherwise drop out of the summary without a word."""
-        return {
-            label: ORPHANED
-            for label in sorted(self._ledger.labels().keys() - studies.keys())
-            if StudyFolder(self._out / label).corrections().contours is not None
-        }
+        orphans = {}
+        for label in sorted(self._ledger.labels().keys() - studies.keys()):
+            with suppress(OSError):  # a locked file is looked at in the next run
+                if StudyFolder(self._out / label).corrections().contours is not None:
+                    orphans[label] = ORPHANED
+        return orphans
 
 
 def _fingerprint(orders: Orders | None) -> object:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain
@@ -12,9 +13,11 @@ from pcflow.batch.folder import StudyFolder
 from pcflow.outputs import csv_bytes, write_together
 from pcflow.outputs.formats import Record
 from pcflow.outputs.saving import REPORT_NAME
+from pcflow.outputs.writing import WriteError
 from pcflow.values.anatomy import is_neutral_name
 
 SUMMARY_NAME = "summary.csv"
+SPARE_SUMMARY_NAME = "summary-new.csv"
 REVIEW_NAME = "review.html"
 STUDIES_PER_PAGE = 100
 DOUBTFUL, FAILED, WARNED, CORRECTED, CLEAN, EMPTY = GROUPS = (
@@ -77,17 +80,38 @@ class Summary:
         self._out, self._labels = out, list(chain(labels, strays))
         self._loose = {**unsaved, **{name: [rows.failure_row(why)] for name, why in strays.items()}}
         self.cases: list[Case] = []
+        self._refusals: list[WriteError] = []
 
     def _rows(self, label: str) -> list[Record]:
         return self._loose.get(label) or StudyFolder(self._out / label).state.rows
 
     def write(self) -> None:
-        write_together({self._out / SUMMARY_NAME: csv_bytes(rows.COLUMNS, self._cells())})
+        """Write all that can be written, and only then raise for the files that could not."""
+        table = csv_bytes(rows.COLUMNS, self._cells())
+        outcome = "The finished studies are saved, and will not be analysed again."
+        if self._try(SUMMARY_NAME, table):
+            with suppress(OSError):
+                (self._out / SPARE_SUMMARY_NAME).unlink()
+        elif self._try(SPARE_SUMMARY_NAME, table):
+            outcome += f" The new summary is {SPARE_SUMMARY_NAME}."
         # Slicer lacks Jinja2 until a report is asked for.
         pages = self._write_review() if find_spec("jinja2") else []
         for page in [self._out / REVIEW_NAME, *self._out.glob("review-[0-9]*.html")]:
             if page.name not in pages:
-                page.unlink(missing_ok=True)
+                self._try(page.name, None)
+        if self._refusals:
+            first, *others = self._refusals
+            if others:
+                outcome += f" Also not written: {', '.join(one.path.name for one in others)}."
+            raise first.with_outcome(outcome) from first
+
+    def _try(self, name: str, content: bytes | None) -> bool:
+        try:
+            write_together({self._out / name: content})
+        except WriteError as error:
+            self._refusals.append(error)
+            return False
+        return True
 
     def _cells(self) -> Iterator[list[object]]:
         for label in self._labels:
@@ -116,7 +140,7 @@ class Summary:
                 number=number,
                 thumbnails=thumbnails.FILE_NAME,
             )
-            write_together({self._out / pages[number]: html.encode()})
+            self._try(pages[number], html.encode())
         return pages
 
     def _card(self, case: Case) -> Record:

@@ -1,9 +1,11 @@
 """pcflow analyze: from a scan or a study to saved results."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from pcflow.cli import analysis_options, printing, scan_options, study_options
+from pcflow.cli.saving import save_or_set_aside
 from pcflow.outputs import save
 from pcflow.outputs.instructions import analyze_as_told
 from pcflow.reading import find_some, select
@@ -37,7 +39,8 @@ def run(arguments: argparse.Namespace) -> int:
             entries, instructions, inputs, settings=settings, facts=facts, progress=progress
         )
     exports = study_options.exports_from(arguments)
-    files = save(study, arguments.out, overwrite=arguments.overwrite, **exports)
+    write = partial(save, study, overwrite=arguments.overwrite, **exports)
+    files = save_or_set_aside(write, arguments.out)
 
     printing.print_vessels(study)
     printing.print_quantities(study)

@@ -1,9 +1,11 @@
 """pcflow compare: two sets of results, contours or masks."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from pcflow.cli import printing, scan_options
+from pcflow.cli.saving import save_or_set_aside
 from pcflow.outputs.comparison import compare, save_comparison, tables
 
 PRINTED_QUANTITIES = ("net_ml", "peak_velocity_cm_s", "mean_area_mm2", "qp_qs")
@@ -44,7 +46,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     files = []
     if arguments.out:
-        files = save_comparison(comparison, arguments.out, report=not arguments.no_report)
+        write = partial(save_comparison, comparison, report=not arguments.no_report)
+        files = save_or_set_aside(write, arguments.out)
 
     printing.say("A compared with B. Bland-Altman differences are A less B.")
     keys = [key for key in PRINTED_QUANTITIES if key in comparison.agreements]

@@ -1,10 +1,13 @@
 """pcflow demo: the whole way from DICOM to a report, on a scan whose truth is known."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from pcflow.cli import printing
+from pcflow.cli.saving import save_or_set_aside
 from pcflow.outputs import columns, save
+from pcflow.outputs.writing import writing_in
 from pcflow.pipeline.study import Study, analyze_study
 from pcflow.reading import find
 from pcflow.simulation import Simulation
@@ -33,8 +36,10 @@ def run(arguments: argparse.Namespace) -> int:
     patient_id = simulation.scan.identity.patient_id
     if dicom.exists() and any(entry.identity.patient_id != patient_id for entry in find(dicom)):
         raise PCFlowError(f"{dicom} holds other scans. Choose another folder with --out.")
-    study = analyze_study(find(write_dicom(simulation.scan, dicom)))
-    files = save(study, arguments.out, overwrite=arguments.overwrite)
+    with writing_in(dicom, "The demo was not analysed."):
+        written = write_dicom(simulation.scan, dicom)
+    study = analyze_study(find(written))
+    files = save_or_set_aside(partial(save, study, overwrite=arguments.overwrite), arguments.out)
 
     printing.say(f"A simulated chest scan, written to {dicom} and analysed with no clicks.")
     printing.say()

@@ -1,10 +1,12 @@
 """pcflow filter: remove velocity noise in a scan's vessels, and compare before and after."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 from pcflow import filtering, segmentation
 from pcflow.cli import analysis_options, printing, scan_options
+from pcflow.cli.saving import save_or_set_aside
 from pcflow.outputs.filter_files import save_filtering
 from pcflow.outputs.instructions import analyze_as_told
 from pcflow.pipeline import Analysis, Result
@@ -75,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
                 progress=progress,
             )
         results.append(result)
-    files = save_filtering(results, arguments.out)
+    files = save_or_set_aside(partial(save_filtering, results), arguments.out)
 
     for result in results:
         _print_table(result)

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pcflow.cli.printing import say
+from pcflow.cli.saving import save_or_set_aside
 from pcflow.cli.scan_options import progress
+from pcflow.outputs import write_together
 from pcflow.outputs.contour_files import FILE_NAME, read_contours
 from pcflow.segmentation.shape_model import (
     DEFAULT_COMPONENT_COUNT,
@@ -74,14 +77,20 @@ def run(arguments: argparse.Namespace) -> int:
     profiles = simulated_profiles(arguments.simulated)
     profiles += _read_profiles(arguments.paths, arguments.vessel)
     model = ShapeModel.train(profiles, arguments.components)
-    model.save(arguments.out)
-    misses = [np.abs(model.constrain_sampled(profile) - profile).mean() for profile in profiles]
-    print(
-        f"Wrote {arguments.out}: {len(model.components)} components from {len(profiles)} vessels, "
-        f"fingerprint {model.fingerprint}.\nIt rebuilds their walls to {np.mean(misses):.1%} of "
-        f"the radius on average, and {max(misses):.1%} for the worst vessel.\n"
-        "Give it to `pcflow analyze` with --shape-model."
+    save_or_set_aside(
+        lambda folder: write_together({folder / arguments.out.name: model.to_bytes()}),
+        arguments.out.parent,
     )
+    misses = [np.abs(model.constrain_sampled(profile) - profile).mean() for profile in profiles]
+    say(
+        f"Wrote {arguments.out}: {len(model.components)} components from {len(profiles)} vessels, "
+        f"fingerprint {model.fingerprint}."
+    )
+    say(
+        f"It rebuilds their walls to {np.mean(misses):.1%} of the radius on average, and "
+        f"{max(misses):.1%} for the worst vessel."
+    )
+    say("Give it to `pcflow analyze` with --shape-model.")
     return 0
 
 
@@ -134,7 +143,11 @@ def _files(path: Path) -> list[Path]:
         raise PCFlowError(f"There is no file or folder at {path}. Check the path.")
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.rglob("[!.]*") if file.is_file())
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
+    )
     # Masks beside saved contours are copies of them, and would count each vessel twice.
     found = [file for file in files if file.name == FILE_NAME] or list(filter(_is_mask, files))
     if not found:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pcflow.outputs.formats import Record, parse_record, read_file
 from pcflow.outputs.scan_reference import ScanReference
-from pcflow.outputs.writing import write_together
+from pcflow.outputs.writing import WriteError, write_together
 from pcflow.values import Contours, PCFlowError, Scan
 from pcflow.values.quality import describe_frames
 
@@ -105,6 +105,8 @@ def protect_edits(path: Path, replacement: Sequence[SavedContours]) -> None:
     try:
         existing = read_contours(path)
     except PCFlowError as error:
+        if isinstance(error.__cause__, OSError):  # overwriting would fail too
+            raise WriteError(error.__cause__, path) from error
         raise PCFlowError(
             f"{path} is in the way and cannot be read, so it may hold edited contours. {remedy}"
         ) from error
