@@ -14,6 +14,7 @@ from pcflow.batch.grouping import Found
 from pcflow.batch.labels import label_studies
 from pcflow.batch.privacy import Secrets
 from pcflow.outputs.links import linked_sources
+from pcflow.reading.volumes import utf8_file_names
 from Testing.batch.studies import row_of, statuses, summary, write_study
 from Testing.reading.exports import small_scan
 
@@ -102,7 +103,8 @@ def test_each_nifti_pair_is_a_study_and_takes_the_facts_that_dicom_does_not_need
         for subject in ("s1", "s2"):
             image = sitk.GetImageFromArray(images.astype(np.float32))
             image.SetSpacing((1.5, 1.25, 1))
-            sitk.WriteImage(image, root / f"{subject}_{name}.nii")
+            with utf8_file_names():
+                sitk.WriteImage(image, root / f"{subject}_{name}.nii")
     run(root, out)
     assert "--venc" in row_of(out, "s1_ph")["reason"]
     facts = {"venc_cm_s": 300, "rr_ms": 870, "cm_s_per_unit": 2, "frame_interval_ms": 43.5}

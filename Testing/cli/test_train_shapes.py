@@ -5,6 +5,7 @@ import SimpleITK as sitk
 import pcflow
 from pcflow.cli import main
 from pcflow.outputs import save_contours
+from pcflow.reading.volumes import utf8_file_names
 from pcflow.values import polygons
 from Testing.segmentation.phantoms import horseshoe
 
@@ -59,7 +60,8 @@ def test_learns_from_masks_in_millimetres(tmp_path):
         inside = pulsing_circle(swell).coverage(SCAN).full() > 0.5
         image = sitk.GetImageFromArray(inside.astype(np.uint8))
         image.SetSpacing((*SCAN.spacing_xy_mm, 1.0))
-        sitk.WriteImage(image, tmp_path / name)
+        with utf8_file_names():
+            sitk.WriteImage(image, tmp_path / name)
     assert train(tmp_path, out=tmp_path / "lab.npz") == 0
     assert_learned_circles(tmp_path / "lab.npz", 0.025)
 

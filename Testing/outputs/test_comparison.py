@@ -10,6 +10,7 @@ import pcflow
 from pcflow.cli import main
 from pcflow.outputs.comparison.statistics import ALL, STUDY
 from pcflow.outputs.masks import lumen_labels
+from pcflow.reading.volumes import utf8_file_names
 from pcflow.simulation.dicom import write_dicom
 from Testing.outputs.made import plugs
 
@@ -31,7 +32,8 @@ def write_mask(labels, scan, path):
     path.parent.mkdir(exist_ok=True)
     image = sitk.GetImageFromArray(labels)
     image.SetSpacing((*scan.spacing_xy_mm, 1))
-    sitk.WriteImage(image, path)
+    with utf8_file_names():
+        sitk.WriteImage(image, path)
 
 
 def both_labels(scan, contours):

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 import pcflow
 from pcflow.outputs.masks import file_stems
 from pcflow.reading import read_masks
+from pcflow.reading.volumes import utf8_file_names
 from Testing.host.fixtures import mrml_scene  # noqa: F401
 from Testing.outputs.made import RADIUS_MM, plugs
 
@@ -53,7 +54,8 @@ def test_nrrd_opens_in_slicer_as_label_maps_on_the_scan(result, tmp_path, mrml_s
 
 def test_nifti_lies_on_the_scan(result, tmp_path):
     pcflow.save(result, tmp_path, report=False, masks="nifti")
-    image = sitk.ReadImage(tmp_path / "masks" / "AAo.nii.gz")
+    with utf8_file_names():
+        image = sitk.ReadImage(tmp_path / "masks" / "AAo.nii.gz")
     for frame, labels in enumerate(sitk.GetArrayFromImage(image)):
         middle = [*np.argwhere(labels).mean(axis=0)[::-1], float(frame)]
         place = image.TransformContinuousIndexToPhysicalPoint(middle)
