@@ -9,12 +9,17 @@ set(MODULE_PYTHON_SCRIPTS
   PCFlowSegmentationLib/opening.py
   PCFlowSegmentationLib/panel.py
   PCFlowSegmentationLib/placing.py
+  PCFlowSegmentationLib/room.py
   PCFlowSegmentationLib/saving.py
   PCFlowSegmentationLib/segmentation_panel.py
   PCFlowSegmentationLib/self_test.py
   PCFlowSegmentationLib/settings.py
   PCFlowSegmentationLib/study.py
   PCFlowSegmentationLib/vessels.py
+  PCFlowSegmentationLib/view_widgets.py
+  PCFlowSegmentationLib/warning_list.py
+  PCFlowSegmentationLib/widgets.py
+  PCFlowSegmentationLib/window.py
   pcflow/__init__.py
   pcflow/__main__.py
   pcflow/_version.py
