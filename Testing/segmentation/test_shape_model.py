@@ -37,6 +37,16 @@ def test_training_finds_the_ways_in_which_shapes_vary(model):
     np.testing.assert_allclose(model.mean, profile(0.1), atol=1e-6)
 
 
+def test_training_is_the_principal_component_analysis_of_the_turned_profiles():
+    profiles = np.random.default_rng(0).uniform(0.5, 1.5, (4, 40, 80))
+    rows = np.reshape([np.roll(profiles, turn, axis=-1) for turn in range(0, 80, 5)], (64, -1))
+    trained = ShapeModel.train(list(profiles), 12)
+    found = trained.components.reshape(len(trained.components), -1)
+    expected = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False).Vh[: len(found)]
+    np.testing.assert_allclose(trained.mean.ravel(), rows.mean(axis=0), atol=1e-6)
+    np.testing.assert_allclose(found @ expected.T @ expected, found, atol=1e-6)
+
+
 def test_a_pair_of_turned_components_is_not_split():
     assert len(ShapeModel.train([profile(0.01, 0.2), profile(0, 0.1)], 1).components) == 2
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from pcflow.values import FloatArray, Scan, polygons
+from pcflow.values.algebra import matmul
 
 # The papers' kernels suit pixels of about this size. Small and large vessels get cells to match.
 CELL_MM = 1.2
@@ -46,7 +47,7 @@ class Closeup:
             _lanczos(origin[axis], pixels_per_cell[axis], int(counts[axis]), size)
             for axis, size in enumerate(scan.image_shape[::-1])
         )
-        magnitude = to_y @ scan.magnitude[:, rows, columns].astype(np.float64) @ to_x.T
+        magnitude = matmul(to_y, scan.magnitude[:, rows, columns].astype(np.float64), to_x.T)
         return cls(magnitude, origin, pixels_per_cell)
 
     @property

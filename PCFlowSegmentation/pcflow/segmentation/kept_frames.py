@@ -5,9 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from pcflow.values import Contours, FloatArray, Scan, polygons
+from pcflow.values.algebra import matmul, solve_positive_definite
 
 # The share of the beat over which a correction fades to 1/e.
 FADE = 0.07
+# Lets a first and a last frame that lie a whole beat apart share their corrections.
+_RIDGE = 1e-10
 
 
 def follow_kept_frames(
@@ -24,10 +27,11 @@ def follow_kept_frames(
     drawn_radii_mm = polygons.to_polar(drawn_mm, drawn_centres_mm, radii_mm.shape[1])
     phases = scan.times_ms / scan.rr_ms
     kernel = np.exp(-np.abs((phases[:, None] - phases[kept] + 0.5) % 1 - 0.5) / FADE)
-    shares = kernel @ np.linalg.pinv(kernel[kept])
+    among_kept = kernel[kept] + _RIDGE * np.eye(len(kept))
+    shares = solve_positive_definite(among_kept[np.tril_indices(len(kept))], kernel.T).T
     return (
-        centres_mm + shares @ (drawn_centres_mm - centres_mm[kept]),
-        np.maximum(radii_mm + shares @ (drawn_radii_mm - radii_mm[kept]), radii_mm / 5),
+        centres_mm + matmul(shares, drawn_centres_mm - centres_mm[kept]),
+        np.maximum(radii_mm + matmul(shares, drawn_radii_mm - radii_mm[kept]), radii_mm / 5),
     )
 
 

@@ -18,7 +18,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcflow.values import Contours, FloatArray, PCFlowError, polygons
+from pcflow.values import Contours, FloatArray, IntArray, PCFlowError, polygons
+from pcflow.values.algebra import matmul
 from pcflow.values.arrays import frozen_array
 from pcflow.values.files import whole_file
 
@@ -75,7 +76,8 @@ class ShapeModel:
             )
         check_component_count(len(components))
         basis = components.reshape(len(components), -1)
-        if mean.min() <= 0 or not np.allclose(basis @ basis.T, np.eye(len(basis)), atol=1e-3):
+        overlaps = matmul(basis, basis.T)
+        if mean.min() <= 0 or not np.allclose(overlaps, np.eye(len(basis)), atol=1e-3):
             raise PCFlowError(
                 f"A shape model needs positive radii and orthonormal components. {_REMEDY}"
             )
@@ -97,13 +99,12 @@ class ShapeModel:
     def weights(self, profile: FloatArray) -> FloatArray:
         """Equations 2 to 5: the least-squares weight of each component in a shape profile."""
         basis = self.components.reshape(len(self.components), -1)
-        weights: FloatArray = basis @ (profile - self.mean).astype(np.float32).ravel()
-        return weights
+        return matmul(basis, (profile - self.mean).astype(np.float32).ravel())
 
     def reconstruct(self, weights: FloatArray) -> FloatArray:
         """Equation 1: the shape profile that has these weights."""
         basis = self.components.reshape(len(self.components), -1)
-        profile: FloatArray = self.mean + (weights @ basis).reshape(PROFILE_SHAPE)
+        profile: FloatArray = self.mean + matmul(weights, basis).reshape(PROFILE_SHAPE)
         return profile
 
     def constrain(self, radii_mm: FloatArray, phases: FloatArray) -> FloatArray:
@@ -134,26 +135,23 @@ class ShapeModel:
         arbitrary. Turning pairs the components, and a pair is never split, so the model may have
         one more than `component_count`. It has fewer if the profiles vary in fewer ways.
         """
-        from sklearn.decomposition import PCA
-
         check_component_count(component_count)
         if len(profiles) < 2:
             raise PCFlowError(
                 f"A shape model needs at least 2 vessels, not {len(profiles)}. "
                 "Give more contours: the published model has 40."
             )
-        turns = range(0, ANGLE_COUNT, ANGLE_COUNT // _TRAINING_TURNS)
-        rows = np.concatenate([np.roll(profiles, turn, axis=-1) for turn in turns])
-        rows = rows.reshape(len(rows), -1)
-        if rows.var(axis=0).sum() < 1e-4:
+        rows = np.array(profiles, dtype=float).reshape(len(profiles), -1)
+        mean = rows.mean(axis=0)[_turned_places()].mean(axis=0)
+        rows -= mean
+        if (rows**2).sum(axis=1).mean() < 1e-4:
             raise PCFlowError("These vessels all have one shape. Give contours that differ.")
-        fitted_count = min(component_count + 1, len(rows) - 1)
-        pca = PCA(fitted_count, svd_solver="arpack", random_state=0).fit(rows)
-        variances = pca.explained_variance_
+        fitted_count = min(component_count + 1, _TRAINING_TURNS * len(rows) - 1)
+        variances, components = _principal_components(rows, fitted_count)
         least = max(variances[:component_count][-1] * (1 - 1e-6), variances[0] * 1e-9)
-        components = pca.components_[variances >= least][:MAX_COMPONENT_COUNT]
+        components = components[variances >= least][:MAX_COMPONENT_COUNT]
         return cls(
-            pca.mean_.reshape(PROFILE_SHAPE), components.reshape(-1, *PROFILE_SHAPE), len(profiles)
+            mean.reshape(PROFILE_SHAPE), components.reshape(-1, *PROFILE_SHAPE), len(profiles)
         )
 
     def to_bytes(self) -> bytes:
@@ -216,10 +214,10 @@ class Resampling:
         self._to_rays = _periodic_interpolation(angles, rays).T
 
     def to_model(self, radii: FloatArray) -> FloatArray:
-        return self._to_phases @ radii @ self._to_angles
+        return matmul(self._to_phases, radii, self._to_angles)
 
     def to_frames(self, radii: FloatArray) -> FloatArray:
-        return self._to_frames @ radii @ self._to_rays
+        return matmul(self._to_frames, radii, self._to_rays)
 
 
 def shape_profile(contours: Contours, spacing_xy_mm: ArrayLike, phases: ArrayLike) -> FloatArray:
@@ -238,6 +236,33 @@ def shape_profile(contours: Contours, spacing_xy_mm: ArrayLike, phases: ArrayLik
     sampled_mm = Resampling(np.asarray(phases), ANGLE_COUNT).to_model(radii_mm)
     profile: FloatArray = sampled_mm / sampled_mm.mean()
     return profile
+
+
+def _turned_places() -> IntArray:
+    """(turn, place): the indices that turn a flattened profile to each training angle."""
+    places = np.arange(PHASE_COUNT * ANGLE_COUNT).reshape(PROFILE_SHAPE)
+    turns = range(0, ANGLE_COUNT, ANGLE_COUNT // _TRAINING_TURNS)
+    return np.array([np.roll(places, turn, axis=1).ravel() for turn in turns])
+
+
+def _principal_components(rows: FloatArray, count: int) -> tuple[FloatArray, FloatArray]:
+    """Falling sums of squares, and their (component, place) axes, of centred rows at every turn.
+
+    Turning one vector is far less work than turning every row. scikit-learn's PCA needs the turned
+    rows, and takes turns between numpy's threads and scipy's at every step.
+    """
+    from scipy.sparse.linalg import LinearOperator, eigsh
+
+    places, size = _turned_places(), rows.shape[1]
+
+    def scatter_times(vector: FloatArray) -> FloatArray:
+        turned = matmul(vector.ravel()[places], rows.T, rows)
+        return np.asarray(np.bincount(places.ravel(), turned.ravel()))
+
+    start = np.random.default_rng(0).uniform(-1, 1, size)
+    squares, axes = eigsh(LinearOperator((size, size), scatter_times, dtype=float), count, v0=start)
+    order = np.argsort(-squares)
+    return squares[order], axes.T[order]
 
 
 def _periodic_interpolation(known: FloatArray, wanted: FloatArray) -> FloatArray:

@@ -1,5 +1,7 @@
 """Closed polygons as (..., node, 2) arrays of (x, y). The last node joins the first."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,7 +13,8 @@ def _cross(a: FloatArray, b: FloatArray) -> FloatArray:
 
 
 def _next_nodes(polygons: FloatArray) -> FloatArray:
-    return np.roll(polygons, -1, axis=-2)
+    # np.roll takes several times as long on arrays this small.
+    return np.concatenate([polygons[..., 1:, :], polygons[..., :1, :]], axis=-2)
 
 
 def signed_area(polygons: FloatArray) -> FloatArray:
@@ -44,10 +47,13 @@ def resample(polygon: FloatArray, node_count: int) -> FloatArray:
     return np.column_stack([np.interp(wanted, length, axis) for axis in closed.T])
 
 
+@lru_cache(maxsize=16)
 def ray_directions(count: int) -> FloatArray:
-    """(count, 2) unit vectors at even angles, from +x towards +y."""
+    """Read-only (count, 2) unit vectors at even angles, from +x towards +y."""
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-    return np.column_stack([np.cos(angles), np.sin(angles)])
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
+    directions.flags.writeable = False
+    return directions
 
 
 def from_polar(centres: ArrayLike, radii: FloatArray) -> FloatArray:

@@ -18,8 +18,9 @@ from Testing.segmentation.phantoms import box_round, cross, disc, horseshoe, pha
 Y, X = np.indices((48, 56))
 
 
-def test_the_field_is_the_steady_state_of_xu_and_princes_diffusion():
-    edge_map = ndimage.gaussian_filter(np.random.default_rng(0).random((9, 12)), 1) * 3
+@pytest.mark.parametrize("shape", [(9, 12), (12, 9), (66, 70)])
+def test_the_field_is_the_steady_state_of_xu_and_princes_diffusion(shape):
+    edge_map = ndimage.gaussian_filter(np.random.default_rng(0).random(shape), 1) * 3
     gradient = np.array(np.gradient(edge_map)[::-1])
     strength, field = (gradient**2).sum(axis=0), gradient.copy()
     for _ in range(1500):

@@ -5,6 +5,7 @@ from scipy import ndimage
 from scipy.linalg import circulant
 
 from pcflow.values import FloatArray, IntArray, polygons
+from pcflow.values.algebra import matmul
 
 SMOOTHING_KERNEL = (0.25, 0.5, 0.25)
 # The (x, y) step between the taps of [-1 2 -1], at 0, 45, 90 and 135 degrees.
@@ -66,7 +67,7 @@ def stiffness_matrix(node_count: int) -> FloatArray:
     second_difference[[-1, 0, 1]] = 1, -2, 1
     bending = circulant(second_difference)
     of_a_circle = 2 * np.cos(2 * np.pi / node_count) - 2
-    stiffness: FloatArray = bending @ bending - of_a_circle * bending
+    stiffness: FloatArray = matmul(bending, bending) - of_a_circle * bending
     return stiffness
 
 

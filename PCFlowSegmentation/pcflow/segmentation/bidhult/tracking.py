@@ -5,6 +5,7 @@ from scipy import fft, ndimage
 
 from pcflow.segmentation.closeup import equivalent_radius
 from pcflow.values import FloatArray
+from pcflow.values.algebra import matmul
 
 UPSAMPLING = 2
 # In cells: the scale above which brightness is ignored, and the longest shift between frames.
@@ -25,7 +26,7 @@ def track_rigid_motion(magnitude: FloatArray, wall: FloatArray) -> FloatArray:
     # Inflow changes brightness from frame to frame, and a jet is not motion: correlate the walls.
     compressed = np.sqrt(np.maximum(windows, 0), dtype=np.float32)
     detail = compressed - ndimage.gaussian_filter(compressed, DETAIL_SIGMA, axes=(1, 2))
-    fine = _upsample(detail.shape[1]) @ detail @ _upsample(detail.shape[2]).T
+    fine = matmul(_upsample(detail.shape[1]), detail, _upsample(detail.shape[2]).T)
     taper = np.outer(*(np.hanning(size) for size in fine.shape[1:])).astype(np.float32)
     shape = [fft.next_fast_len(size, real=True) for size in taper.shape]
     spectra = fft.rfft2(fine * taper, shape)

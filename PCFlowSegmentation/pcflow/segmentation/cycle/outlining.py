@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pcflow.segmentation.cycle.region import FLOW_WEIGHT, Region, blood_signal, flow_like
 from pcflow.values import FloatArray, IntArray
@@ -145,15 +146,23 @@ def _best_closed_paths(gains: FloatArray, bending: FloatArray) -> IntArray:
 
     A quarter turn of run-in and run-out closes the path without fixing its start.
     """
-    _, frame_count, ray_count = gains.shape
+    step_count, frame_count, ray_count = gains.shape
     run_in = ray_count // 4
     rays = np.arange(-run_in, ray_count + run_in) % ray_count
-    gains, bending = gains.transpose(2, 1, 0), bending.astype(np.float32)
-    totals = [gains[rays[0]]]
-    for ray in rays[1:]:
-        totals.append((totals[-1].T[:, :, None] - bending[:, None, :]).max(axis=0) + gains[ray])
-    path = np.empty((frame_count, len(rays)), dtype=int)
-    path[:, -1] = totals[-1].argmax(axis=1)
-    for index in range(len(rays) - 2, -1, -1):
-        path[:, index] = (totals[index] - bending[path[:, index + 1]]).argmax(axis=1)
-    return path[:, run_in:-run_in]
+    bending, steps = bending.astype(np.float32), np.arange(step_count)
+    # numpy is quick along long rows. With each ray's totals stored twice over, the totals `jump`
+    # steps further on, for all steps and frames, are one row of a view.
+    totals = np.empty((len(rays), 2, step_count, frame_count), gains.dtype)
+    windows = sliding_window_view(totals.reshape(len(rays), -1), step_count * frame_count, axis=1)
+    by_jump = windows[:, :-1:frame_count]
+    prices = bending[(steps[:, None] + steps) % step_count, steps].repeat(frame_count, axis=1)
+    offers = np.empty(prices.shape, gains.dtype)
+    totals[0] = gains[..., rays[0]]
+    for index, ray in enumerate(rays[1:]):
+        best = np.subtract(by_jump[index], prices, out=offers).max(axis=0)
+        totals[index + 1] = best.reshape(step_count, frame_count) + gains[..., ray]
+
+    path = [totals[-1, 0].argmax(axis=0)]
+    for total in totals[run_in:-1, 0][::-1]:
+        path.append((total.T - bending.take(path[-1], axis=0)).argmax(axis=1))
+    return np.array(path[::-1][:ray_count]).T

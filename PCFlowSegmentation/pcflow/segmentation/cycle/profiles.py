@@ -5,6 +5,7 @@ outwards, because the scanner's blur sets the scale of an edge.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,7 @@ RIM_PER_SIGN = {"shoulder": 1.55, "rebound": 0.51, "floor": 0.1, "slowing": 0.28
 RIM_OF_SHARP_EDGE = 0.035
 
 
+@cache
 def _at(offset: float) -> int:
     return int(np.searchsorted(OFFSETS, offset))
 

@@ -36,11 +36,17 @@ class Region:
         low = np.clip(np.floor((centre_mm - reach_mm) / spacing_mm), 0, size).astype(int)
         high = np.clip(np.ceil((centre_mm + reach_mm) / spacing_mm) + 1, 0, size).astype(int)
         window = np.s_[:, low[1] : high[1], low[0] : high[0]]
-        magnitude = scan.magnitude[window].astype(np.float32)
-        phase = scan.velocity[window].astype(np.float32) * np.float32(np.pi / scan.venc_cm_s)
-        channels = [magnitude, magnitude * (np.cos(phase) - 1), magnitude * np.sin(phase)]
+        # Filled in place, since fresh memory for temporaries costs more than the arithmetic.
+        images = np.empty((3, *scan.magnitude[window].shape), np.float32)
+        magnitude, real, imaginary = images
+        magnitude[:], imaginary[:] = scan.magnitude[window], scan.velocity[window]
+        imaginary *= np.float32(np.pi / scan.venc_cm_s)
+        np.cos(imaginary, out=real)
+        np.sin(imaginary, out=imaginary)
+        real -= 1
+        images[1:] *= magnitude
         return cls(
-            images=np.stack(channels),
+            images=images,
             origin_mm=low * spacing_mm,
             spacing_mm=spacing_mm,
             phases=scan.times_ms / scan.rr_ms,
@@ -74,8 +80,12 @@ class Region:
 
     def averaged_round(self, frames: IntArray) -> Self:
         """Only `frames`, each averaged with its neighbours to quiet the noise."""
-        before, here, after = (self.images.take(frames + k, 1, mode="wrap") for k in (-1, 0, 1))
-        return replace(self, images=here / 2 + (before + after) / 4, phases=self.phases[frames])
+        images = self.images.take(frames - 1, axis=1, mode="wrap")
+        images += self.images.take(frames + 1, axis=1, mode="wrap")
+        images /= 2
+        images += self.images.take(frames, axis=1)
+        images /= 2
+        return replace(self, images=images, phases=self.phases[frames])
 
     def along_rays(
         self, centres_mm: FloatArray, directions: FloatArray, radii_mm: FloatArray
@@ -103,13 +113,20 @@ class Region:
         right, down = x - column, y - row
         index = (np.arange(frames)[:, None] * rows + row.astype(int)) * columns + column.astype(int)
         flat = self.images.reshape(channels, -1)
-        top, top_right, bottom, bottom_right = (
-            flat.take(index + step, axis=1, mode="clip") for step in (0, 1, columns, columns + 1)
-        )
-        top += (top_right - top) * right
-        bottom += (bottom_right - bottom) * right
-        samples: FloatArray = top + (bottom - top) * down
-        return samples
+
+        def pixels(step: int) -> FloatArray:
+            return np.asarray(flat.take(index + step, axis=1, mode="clip"))
+
+        top = _blend(pixels(0), pixels(1), right)
+        return _blend(top, _blend(pixels(columns), pixels(columns + 1), right), down)
+
+
+def _blend(start: FloatArray, end: FloatArray, share: FloatArray) -> FloatArray:
+    """`share` of the way from `start` to `end`, written over `end`."""
+    end -= start
+    end *= share
+    end += start
+    return end
 
 
 def blood_signal(channels: FloatArray) -> FloatArray:

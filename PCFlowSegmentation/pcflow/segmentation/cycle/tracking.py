@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 from pcflow.segmentation.cycle.outlining import Guess
 from pcflow.segmentation.cycle.region import Region, blood_signal
 from pcflow.values import FloatArray, IntArray, pixel_coverage
+from pcflow.values.algebra import matmul
 from pcflow.values.polygons import from_polar
 
 SCALES = np.array([0.88, 1.0, 1.13])
@@ -53,16 +54,14 @@ def track(region: Region, guess: Guess) -> Track:
     masks = pixel_coverage(np.vstack([[inner], walls - low]), shape).full().astype(np.float32)
     core, masks = masks[0] / masks[0].sum(), masks[1:]
     magnitude = region.images[0]
-    means = np.tensordot(magnitude, core, axes=2)
-    spreads = np.sqrt(np.tensordot((magnitude - means[:, None, None]) ** 2, core, axes=2))
+    means = _weighted_means(magnitude, core)
+    spreads = np.sqrt(_weighted_means((magnitude - means[:, None, None]) ** 2, core))
 
     # By Gauss's theorem, a sum along the outline is a sum over its inside: a correlation.
     perimeters_mm = np.linalg.norm(walls_mm - np.roll(walls_mm, 1, axis=1), axis=-1).sum(axis=1)
     masks *= (region.spacing_mm.prod() / perimeters_mm)[:, None, None]
-    convergence = _convergence(region, core, guess.radius_mm)
-    fits = fft.irfft2(fft.rfft2(convergence) * fft.rfft2(masks).conj()[:, None], shape)
     shifts_x, shifts_y = (np.arange(-steps, steps + 1) for steps in reach)
-    fits = fits.take(shifts_y, axis=2).take(shifts_x, axis=3)
+    fits = _correlations(_convergence(region, core, guess.radius_mm), masks, shifts_x, shifts_y)
 
     # Small vessels move less, and have look-alikes closer by.
     pace = region.spacing_mm / (TYPICAL_TRAVEL_MM * min(1.0, 0.2 + guess.radius_mm / 10))
@@ -81,21 +80,41 @@ def track(region: Region, guess: Guess) -> Track:
     )
 
 
+def _weighted_means(images: FloatArray, shares: FloatArray) -> FloatArray:
+    """Each frame's mean under (row, column) shares that add up to 1."""
+    return matmul(images.reshape(len(images), -1), shares.ravel())
+
+
+def _correlations(images: FloatArray, masks: FloatArray, xs: IntArray, ys: IntArray) -> FloatArray:
+    """(mask, frame, y, x) sums of the images under each mask, moved cyclically by those shifts."""
+    spectra = fft.rfft2(images)
+    # Rows of shifts that are not wanted are dropped half-way through the inverse transform.
+    rows = [
+        fft.ifft(spectra * mask, axis=1, overwrite_x=True).take(ys, axis=1)
+        for mask in fft.rfft2(masks).conj()
+    ]
+    sums: FloatArray = fft.irfft(np.array(rows), images.shape[2]).take(xs, axis=3)
+    return sums
+
+
 def _convergence(region: Region, core: FloatArray, radius_mm: float) -> FloatArray:
     """Minus the divergence of the signal's gradient, per mm, with each gradient capped at 1.
 
     The cap lets a faint wall all round beat a strong edge on one side.
     """
     signal = blood_signal(region.images)
-    lumen = np.tensordot(signal, core, axes=2)[:, None, None]
+    lumen = _weighted_means(signal, core)[:, None, None]
     blur_mm = max(0.4 * region.resolution_mm, 0.05 * radius_mm)
     step_x_mm, step_y_mm = region.spacing_mm.tolist()
     sigma = (0, blur_mm / step_y_mm, blur_mm / step_x_mm)
-    signal = ndimage.gaussian_filter(signal, sigma, truncate=2.5)
+    ndimage.gaussian_filter(signal, sigma, truncate=2.5, output=signal)
     along_y, along_x = np.gradient(signal, step_y_mm, step_x_mm, axis=(1, 2))
-    size = np.sqrt(along_x**2 + along_y**2 + (CLEAR_GRADIENT * lumen / blur_mm + 1e-12) ** 2)
-    convergence: FloatArray = -np.gradient(along_x / size, step_x_mm, axis=2)
-    convergence -= np.gradient(along_y / size, step_y_mm, axis=1)
+    floor = CLEAR_GRADIENT * lumen / blur_mm + 1e-12
+    size = np.sqrt(along_x**2 + along_y**2 + floor**2, out=signal)
+    along_x /= size
+    along_y /= size
+    convergence: FloatArray = np.negative(np.gradient(along_x, step_x_mm, axis=2), out=signal)
+    convergence -= np.gradient(along_y, step_y_mm, axis=1)
     return convergence
 
 

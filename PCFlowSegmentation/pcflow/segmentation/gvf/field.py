@@ -1,8 +1,9 @@
 """The external force of equation 1: the gradient vector flow of an edge map. Units are cells."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 from scipy.linalg import solveh_banded
+from scipy.sparse.linalg import splu
 
 from pcflow.segmentation.closeup import sample
 from pcflow.values import FloatArray
@@ -11,6 +12,8 @@ from pcflow.values import FloatArray
 SMOOTHNESS = 0.001
 BLUR_SIGMA = 0.5
 LUMEN_DEPTH = 2.5
+# LAPACK factors wider bands in blocks, and each block would wake the BLAS threads.
+_WIDEST_BAND = 64
 
 
 def gradient_vector_flow(edge_map: FloatArray, smoothness: float = SMOOTHNESS) -> FloatArray:
@@ -21,6 +24,8 @@ def gradient_vector_flow(edge_map: FloatArray, smoothness: float = SMOOTHNESS) -
     thousands of diffusion steps.
     """
     rows, columns = edge_map.shape
+    if columns > rows:  # the band is as wide as a row
+        return gradient_vector_flow(edge_map.T, smoothness)[::-1].mT
     gradient = np.array(np.gradient(edge_map)[::-1]).reshape(2, -1)
     # The small constant keeps the system solvable on an image without edges.
     strength = (gradient**2).sum(axis=0) + 1e-9 * smoothness
@@ -31,10 +36,20 @@ def gradient_vector_flow(edge_map: FloatArray, smoothness: float = SMOOTHNESS) -
     bands[0] = strength + smoothness * neighbour_counts.ravel()
     bands[[1, columns]] = -smoothness
     bands[1, columns - 1 :: columns] = 0
-    flow: FloatArray = solveh_banded(
-        bands, (strength * gradient).T, lower=True, overwrite_ab=True, check_finite=False
-    )
-    return flow.T.reshape(2, rows, columns)
+    return _solve_grid(bands, (strength * gradient).T).T.reshape(2, rows, columns)
+
+
+def _solve_grid(bands: FloatArray, right: FloatArray) -> FloatArray:
+    """Solve a positive definite system whose lower bands are zero but for 0, 1 and the last."""
+    width = len(bands) - 1
+    if width <= _WIDEST_BAND:
+        return np.asarray(
+            solveh_banded(bands, right, lower=True, overwrite_ab=True, check_finite=False)
+        )
+    offsets = (-width, -1, 0, 1, width)
+    diagonals = [bands[abs(offset), : len(right) - abs(offset)] for offset in offsets]
+    matrix = sparse.diags_array(diagonals, offsets=offsets, format="csc")
+    return np.asarray(splu(matrix, permc_spec="MMD_AT_PLUS_A").solve(right))
 
 
 def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray) -> FloatArray:
