@@ -6,6 +6,7 @@ import numpy as np
 
 from pcflow.correction.static_tissue import StillCells
 from pcflow.values import BoolArray, FloatArray, IntArray, Scan
+from pcflow.values.algebra import matmul
 
 # How far real static tissue lies from any polynomial, beyond its noise; less under a low VENC.
 MISFIT_CM_S = 0.25
@@ -48,7 +49,7 @@ def fit_surface(scan: Scan, cells: StillCells, order: int) -> Surface | None:
     scale = np.hypot(cells.noise_cm_s, misfit_cm_s)
 
     coefficients = _consensus(terms, cells.velocity_cm_s, scale)
-    residuals = cells.velocity_cm_s - terms @ coefficients
+    residuals = cells.velocity_cm_s - matmul(terms, coefficients)
     closeness = _closeness(residuals, scale)
     inliers = closeness > 0
     if inliers.sum() < min_cells or cells.area_mm2[inliers].sum() < MISFIT_PATCH_MM**2:
@@ -59,8 +60,8 @@ def fit_surface(scan: Scan, cells: StillCells, order: int) -> Surface | None:
     cells_per_patch = MISFIT_PATCH_MM**2 / cells.area_mm2[inliers].mean()
     variance = cells.noise_cm_s**2 + max(excess, misfit_cm_s**2 / 4) * cells_per_patch
     influence = _solver(terms, weights)
-    left_open = UNKNOWN_CM_S * (np.eye(len(powers)) - influence @ terms)
-    covariance = (influence * variance) @ influence.T + left_open @ left_open.T
+    left_open = UNKNOWN_CM_S * (np.eye(len(powers)) - matmul(influence, terms))
+    covariance = matmul(influence * variance, influence.T) + left_open @ left_open.T
     return Surface(
         order=order,
         value_cm_s=_draw(coefficients, powers, scan.image_shape),
@@ -77,18 +78,20 @@ def _consensus(terms: FloatArray, values: FloatArray, scale: FloatArray) -> Floa
     """
     chances = scale**-2 / np.sum(scale**-2)
     drawn = np.random.default_rng(0).choice(len(terms), (TRIALS, terms.shape[1] + 1), p=chances)
-    trials = (_solver(terms[drawn], np.ones(drawn.shape)) @ values[drawn, None])[..., 0]
+    solvers = _solver(terms[drawn], np.ones(drawn.shape))
+    trials: FloatArray = (solvers @ values[drawn, None])[..., 0]
     # Single precision ranks the trials as well, in half the time.
-    residuals = values.astype(np.float32) - trials.astype(np.float32) @ terms.T.astype(np.float32)
+    fitted = matmul(trials.astype(np.float32), terms.T.astype(np.float32))
+    residuals = values.astype(np.float32) - fitted
     trials = trials[np.argsort(_dissent(residuals, scale.astype(np.float32)))[:FINALISTS]]
     count = terms.shape[1]
     products = np.einsum("ci,cj->cij", terms, np.column_stack([terms, values]))
     for _ in range(REFINEMENTS):
-        weights = (_closeness(values - trials @ terms.T, scale) / scale) ** 2
-        sums = np.tensordot(weights, products, axes=1)
+        weights = (_closeness(values - matmul(trials, terms.T), scale) / scale) ** 2
+        sums = matmul(weights, products.reshape(len(terms), -1)).reshape(-1, count, count + 1)
         normal = sums[..., :count] + np.eye(count) / UNKNOWN_CM_S**2
         trials = np.linalg.solve(normal, sums[..., count:])[..., 0]
-    best: FloatArray = trials[np.argmin(_dissent(values - trials @ terms.T, scale))]
+    best: FloatArray = trials[np.argmin(_dissent(values - matmul(trials, terms.T), scale))]
     return best
 
 
@@ -101,7 +104,7 @@ def _closeness(residuals: FloatArray, scale: FloatArray) -> FloatArray:
 def _dissent(residuals: FloatArray, scale: FloatArray) -> FloatArray:
     """Tukey's loss from 0 to 1, averaged over the cells by their precision."""
     closeness = _closeness(residuals, scale)
-    loss: FloatArray = 1 - (closeness**2 * closeness) @ scale**-2 / np.sum(scale**-2)
+    loss: FloatArray = 1 - matmul(closeness**2 * closeness, scale**-2) / np.sum(scale**-2)
     return loss
 
 
@@ -109,8 +112,7 @@ def _solver(terms: FloatArray, weights: FloatArray) -> FloatArray:
     """The (..., term, cell) matrix from values to weighted least-squares coefficients."""
     weighted = terms.mT * weights[..., None, :]
     ridge = np.eye(terms.shape[-1]) / UNKNOWN_CM_S**2
-    solver: FloatArray = np.linalg.inv(weighted @ terms + ridge) @ weighted
-    return solver
+    return matmul(np.linalg.inv(matmul(weighted, terms) + ridge), weighted)
 
 
 def _monomials(pixels: FloatArray, count: int, order: int) -> FloatArray:
@@ -124,4 +126,4 @@ def _draw(coefficients: FloatArray, powers: IntArray, shape: tuple[int, int]) ->
     table = np.zeros((order + 1, order + 1))
     np.add.at(table, (powers[..., 0], powers[..., 1]), coefficients)
     along_y, along_x = (_monomials(np.arange(count, dtype=float), count, order) for count in shape)
-    return along_y @ table @ along_x.T
+    return matmul(along_y, table, along_x.T)

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from pcflow.values import FloatArray
+from pcflow.values.algebra import matmul
 
 Powers = tuple[int, ...]
 Box = tuple[slice, ...]
@@ -120,8 +121,8 @@ def _along(kernel: FloatArray, images: FloatArray, axis: int) -> FloatArray:
     shape = list(images.shape)
     length, shape[axis] = shape[axis], len(kernel)
     if axis == -1:
-        return (images.reshape(-1, length) @ kernel.T).reshape(shape)
-    return (kernel @ images.reshape(*shape[:axis], length, -1)).reshape(shape)
+        return matmul(images.reshape(-1, length), kernel.T).reshape(shape)
+    return matmul(kernel, images.reshape(*shape[:axis], length, -1)).reshape(shape)
 
 
 @lru_cache(maxsize=128)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcflow.values import Coverage, FloatArray, IntArray, Scan
+from pcflow.values.algebra import matmul
 from pcflow.values.lumen import lumen_pixels
 
 # Gaussian widths in (acquired pixels, ms). Pixels, not mm, because it is noise that they average.
@@ -55,7 +56,8 @@ def _blend(means: FloatArray, errors: FloatArray) -> float:
 def _fastest_frames(weights: FloatArray, weighted: FloatArray, stretch: FloatArray) -> IntArray:
     """The frames whose lightly smoothed velocity is highest, in either direction."""
     down, across = _kernels_in_plane(weights, stretch)
-    smooth = (down @ weighted @ across.T) / np.maximum(down @ weights @ across.T, 0.5) * weights
+    total = np.maximum(matmul(down, weights, across.T), 0.5)
+    smooth = matmul(down, weighted, across.T) / total * weights
     ranked = np.argsort([-smooth.max(axis=(1, 2)), smooth.min(axis=(1, 2))], axis=1)
     return np.unique(ranked[:, :FRAMES_SEARCHED])
 
@@ -79,12 +81,12 @@ def _kernel(distances: FloatArray, width: float) -> FloatArray:
     exponent = (distances / width) ** 2 / 2
     gaussian = np.where(exponent < 8, np.exp(-np.minimum(exponent, 8)), 0)
     gaussian /= gaussian.sum(axis=1, keepdims=True)
-    kernel: FloatArray = (2 * gaussian - gaussian @ gaussian).astype(np.float32)
+    kernel: FloatArray = (2 * gaussian - matmul(gaussian, gaussian)).astype(np.float32)
     return kernel
 
 
 def _filter(
     images: FloatArray, in_time: FloatArray, down: FloatArray, across: FloatArray
 ) -> FloatArray:
-    frames = (in_time @ images.reshape(len(images), -1)).reshape(-1, *images.shape[1:])
-    return down @ frames @ across.T
+    frames = matmul(in_time, images.reshape(len(images), -1)).reshape(-1, *images.shape[1:])
+    return matmul(down, frames, across.T)

@@ -129,5 +129,6 @@ def nmse(vectors: FloatArray, reference: FloatArray, mask: BoolArray) -> float:
     Against a reference of zeros, it is 0 for zeros and infinite for anything else.
     """
     expected = reference[mask].astype(np.float64)
-    error, size = np.linalg.norm(vectors[mask] - expected), np.linalg.norm(expected)
+    # np.linalg.norm of a whole array is a long dot product, which wakes the BLAS threads.
+    error, size = (np.sqrt(np.sum(part**2)) for part in (vectors[mask] - expected, expected))
     return float(error / size) if size else (np.inf if error else 0.0)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from pcflow.simulation.textures import summed_waves
 from pcflow.simulation.tissue import Body
 from pcflow.simulation.vessels import Pair, VesselModel, sections
 from pcflow.simulation.waveforms import CYCLE
 from pcflow.values import Contours, FloatArray, Identity, Placement, Scan
+from pcflow.values.algebra import matmul
 
 ComplexArray = NDArray[np.complex64]
 FAST_BLOOD_GREY_LEVEL = 300.0
@@ -117,9 +119,9 @@ class _Axis:
     def truncation(self, source_mm: FloatArray) -> FloatArray:
         """(pixel, source): keep only the acquired k-space. Being periodic, it also folds over."""
         frequencies = np.arange((self.acquired_count + 1) // 2) * 2 * np.pi / self.period_mm
-        to_k_space = np.exp(-1j * np.outer(frequencies, source_mm))
-        to_image = np.exp(1j * np.outer(self.pixels_mm, frequencies))
-        kernel = 2 * (to_image @ to_k_space).real - 1
+        to_k_space = -np.outer(frequencies, source_mm)
+        to_image = np.outer(self.pixels_mm, frequencies)
+        kernel = 2 * summed_waves(to_image, to_k_space) - 1
         matrix: FloatArray = (kernel * self.step_mm / self.period_mm).astype(np.float32)
         return matrix
 
@@ -146,7 +148,7 @@ def simulate(case: Case) -> Simulation:
     if np.isfinite(case.snr):
         noise = rng.standard_normal((2, *images.shape), dtype=np.float32) / np.float32(case.snr)
         if case.interpolation != 1:
-            noise = y.noise_filter() @ noise @ x.noise_filter().T
+            noise = matmul(y.noise_filter(), noise, x.noise_filter().T)
         images += noise[0] + 1j * noise[1]
 
     reference, encoded = images
@@ -184,7 +186,7 @@ def _noise_free_images(case: Case, x: _Axis, y: _Axis) -> tuple[ComplexArray, li
         """The reference, then the real and imaginary parts of the encoded signal."""
         return np.stack([signal, signal * np.cos(angle), signal * np.sin(angle)])
 
-    still = to_y @ channels(body, offset) @ to_x.T
+    still = matmul(to_y, channels(body, offset), to_x.T)
     cine = np.repeat(still[None], case.frame_count, axis=0)
     tracks = [
         sections(vessel, case.phases, case.rr_ms, x.fine_mm, y.fine_mm, case.seed + 2 + index)
@@ -199,14 +201,14 @@ def _noise_free_images(case: Case, x: _Axis, y: _Axis) -> tuple[ComplexArray, li
                 2 * cut.lumen_share + cut.wall_share, 1
             )
             tissue[part] += change
-            cine[frame] += (
-                to_y[:, cut.rows] @ channels(change, offset[part]) @ to_x[:, cut.columns].T
+            cine[frame] += matmul(
+                to_y[:, cut.rows], channels(change, offset[part]), to_x[:, cut.columns].T
             )
         for cut in cuts:
             part = cut.rows, cut.columns
             blood = channels(cut.blood_signal, offset[part] + cut.velocity_cm_s * radians_per_cm_s)
             change = cut.lumen_share * (blood - channels(tissue[part], offset[part]))
-            cine[frame] += to_y[:, cut.rows] @ change @ to_x[:, cut.columns].T
+            cine[frame] += matmul(to_y[:, cut.rows], change, to_x[:, cut.columns].T)
     peaks_cm_s = [
         max(float((vessel.direction * cut.velocity_cm_s).max(initial=0)) for cut in track)
         for vessel, track in zip(case.vessels, tracks, strict=True)

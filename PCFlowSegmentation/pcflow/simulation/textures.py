@@ -3,6 +3,7 @@
 import numpy as np
 
 from pcflow.values import FloatArray
+from pcflow.values.algebra import matmul
 
 
 def random_field(
@@ -16,6 +17,14 @@ def random_field(
     wave_count = 24
     kx, ky = rng.normal(0, 2 / grain_mm, (2, wave_count))
     starts = 2 * np.pi * (rng.random(wave_count) + rng.integers(-2, 3, wave_count) * phase)
-    waves = np.exp(1j * (np.outer(y_mm, ky) + starts)) @ np.exp(1j * np.outer(kx, x_mm))
-    field: FloatArray = (waves.real * np.sqrt(2 / wave_count)).astype(np.float32)
+    waves = summed_waves(np.outer(y_mm, ky) + starts, np.outer(kx, x_mm))
+    field: FloatArray = (waves * np.sqrt(2 / wave_count)).astype(np.float32)
     return field
+
+
+def summed_waves(by_row: FloatArray, by_column: FloatArray) -> FloatArray:
+    """The (row, column) sums of cos(a + b), from (row, wave) angles a and (wave, column) ones b."""
+    return matmul(
+        np.hstack([np.cos(by_row), -np.sin(by_row)]),
+        np.vstack([np.cos(by_column), np.sin(by_column)]),
+    )
