@@ -38,7 +38,8 @@ def test_nrrd_opens_in_slicer_as_label_maps_on_the_scan(result, tmp_path, mrml_s
     sequence = mrml_scene.AddNewNodeByClass("vtkMRMLSequenceNode")
     storage = mrml_scene.AddNewNodeByClass("vtkMRMLVolumeSequenceStorageNode")
     storage.SetFileName(str(tmp_path / "masks" / "AAo.seq.nrrd"))
-    assert storage.ReadData(sequence)
+    with utf8_file_names():  # desktop Slicer runs in UTF-8 throughout, and plain Python does not
+        assert storage.ReadData(sequence)
     assert (sequence.GetIndexName(), sequence.GetIndexUnit()) == ("time", "ms")
     assert [float(sequence.GetNthIndexValue(i)) for i in range(5)] == [0, 200, 400, 600, 800]
     for frame in range(5):
