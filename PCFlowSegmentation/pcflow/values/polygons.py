@@ -12,9 +12,9 @@ def _cross(a: FloatArray, b: FloatArray) -> FloatArray:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
-def _next_nodes(polygons: FloatArray) -> FloatArray:
+def _next_nodes(polygons: FloatArray, step: int = 1) -> FloatArray:
     # np.roll takes several times as long on arrays this small.
-    return np.concatenate([polygons[..., 1:, :], polygons[..., :1, :]], axis=-2)
+    return np.concatenate([polygons[..., step:, :], polygons[..., :step, :]], axis=-2)
 
 
 def signed_area(polygons: FloatArray) -> FloatArray:
@@ -33,7 +33,7 @@ def centroid(polygons: FloatArray) -> FloatArray:
 
 def outward_normals(polygons: FloatArray) -> FloatArray:
     """Unit normals at the nodes, whichever way round the nodes run."""
-    tangents = _next_nodes(polygons) - np.roll(polygons, 1, axis=-2)
+    tangents = _next_nodes(polygons) - _next_nodes(polygons, -1)
     normals = tangents[..., ::-1] * (1, -1) * np.sign(signed_area(polygons))[..., None, None]
     unit: FloatArray = normals / np.maximum(np.linalg.norm(normals, axis=-1, keepdims=True), 1e-12)
     return unit
@@ -41,9 +41,9 @@ def outward_normals(polygons: FloatArray) -> FloatArray:
 
 def resample(polygon: FloatArray, node_count: int) -> FloatArray:
     """One polygon with `node_count` nodes evenly spaced along it, from its first node."""
-    closed = np.vstack([polygon, polygon[:1]])
-    length = np.concatenate([[0], np.cumsum(np.hypot(*np.diff(closed, axis=0).T))])
-    wanted = np.linspace(0, length[-1], node_count, endpoint=False)
+    closed = np.concatenate([polygon, polygon[:1]])
+    length = np.concatenate([[0], np.hypot(*(closed[1:] - closed[:-1]).T).cumsum()])
+    wanted = np.arange(node_count) * (length[-1] / node_count)
     return np.column_stack([np.interp(wanted, length, axis) for axis in closed.T])
 
 

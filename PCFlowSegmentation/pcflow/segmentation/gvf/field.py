@@ -49,7 +49,9 @@ def _solve_grid(bands: FloatArray, right: FloatArray) -> FloatArray:
     offsets = (-width, -1, 0, 1, width)
     diagonals = [bands[abs(offset), : len(right) - abs(offset)] for offset in offsets]
     matrix = sparse.diags_array(diagonals, offsets=offsets, format="csc")
-    return np.asarray(splu(matrix, permc_spec="MMD_AT_PLUS_A").solve(right))
+    # A grid this small has too few alike columns for grouping them to pay.
+    factors = splu(matrix, permc_spec="MMD_AT_PLUS_A", panel_size=1, relax=1)
+    return np.asarray(factors.solve(right))
 
 
 def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray) -> FloatArray:

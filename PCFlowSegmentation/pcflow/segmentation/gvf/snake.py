@@ -66,7 +66,7 @@ def follow_wall(nodes: FloatArray, magnitude: FloatArray) -> FloatArray:
     field /= np.hypot(*field) + HALF_FORCE_FIELD
 
     # Nodes move along their normals, so the force on each is tabulated once, end to end.
-    offsets = np.linspace(-REACH, REACH, 4 * REACH + 1)
+    offsets = np.arange(-2 * REACH, 2 * REACH + 1) / 2
     paths = nodes[:, None] - corner + offsets[:, None] * normals[:, None]
     forces = _along(normals.repeat(len(offsets), axis=0), field, paths.reshape(-1, 2))
     path_centres = np.arange(len(nodes)) * 4.0 * REACH
