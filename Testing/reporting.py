@@ -6,10 +6,13 @@ An experiment is a module whose `run()` returns a Section. In the page, its text
 
 import argparse
 import importlib
+import os
 import pkgutil
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from Testing.threads import thread_variables
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -57,6 +60,9 @@ def write_section(page, name, section):
 
 def main(package, page_name):
     """Exits with 1 if a target is missed. Modules that start with `_` are helpers."""
+    # Users set none. Libraries read them when imported, so this comes first.
+    for name in thread_variables():
+        del os.environ[name]
     folder = importlib.import_module(package).__path__
     known = [m.name for m in pkgutil.iter_modules(folder) if not m.name.startswith("_")]
     parser = argparse.ArgumentParser(prog=f"python -m {package}")

@@ -1,13 +1,17 @@
 """One click with the default method, and no click."""
 
 from dataclasses import replace
+from functools import partial
+from unittest import mock
 
 import numpy as np
 
 import pcflow
+from pcflow.segmentation import find_vessels, finding
 from pcflow.simulation import chest_case, simulate
 from pcflow.values import polygons
 from Testing.benchmarks._baseline import DESCRIPTION, baseline_snake
+from Testing.benchmarks._busy import busy_seconds
 from Testing.benchmarks._timing import best_seconds, peak_bytes
 from Testing.reporting import Section, Target, table
 from Testing.shared_data import REAL_CINE_CLICKS, real_cine
@@ -16,6 +20,27 @@ from Testing.shared_data import REAL_CINE_CLICKS, real_cine
 def against_baseline(scan, click):
     outline = pcflow.Outline(pcflow.segment(scan, click).points[6], frame=6)
     return best_seconds(lambda: pcflow.segment(scan, click), lambda: baseline_snake(scan, outline))
+
+
+def finding_against_baseline(scan):
+    """The seconds of `find_vessels`, and (count, baseline's seconds) for those tried and found."""
+    tried = []
+
+    def recorded(*arguments, **options):
+        tried.append(pcflow.segment(*arguments, **options))
+        return tried[-1]
+
+    with mock.patch.object(finding, "segment", recorded):
+        found = find_vessels(scan)
+    outlines = [pcflow.Outline(contours.points[6], frame=6) for contours in tried]
+    snakes = [partial(baseline_snake, scan, outline) for outline in outlines]
+    ours, *theirs = best_seconds(partial(find_vessels, scan), *snakes, repeats=3)
+    of_found = sum(theirs[tried.index(contours)] for contours in found)
+    return ours, (len(tried), sum(theirs)), (len(found), of_found)
+
+
+def timing_row(name, seconds, other_seconds, ratio):
+    return name, f"{1000 * seconds:.0f}", f"{1000 * other_seconds:.0f}", ratio
 
 
 def cost(case):
@@ -31,7 +56,16 @@ def run():
     for name, point in REAL_CINE_CLICKS.items():
         ours, theirs = against_baseline(scan, pcflow.Point(*point))
         ratios.append(theirs / ours)
-        rows.append((name, f"{1000 * ours:.0f}", f"{1000 * theirs:.0f}", f"{theirs / ours:.1f}x"))
+        rows.append(timing_row(f"Click in the {name}", ours, theirs, f"{theirs / ours:.1f}x"))
+    ours, tried, found = finding_against_baseline(scan)
+    for (count, theirs), which in ((tried, "candidates tried"), (found, "vessels reported")):
+        name = f"Finding, against the baseline on the {count} {which}"
+        rows.append(timing_row(name, ours, theirs, f"{theirs / ours:.1f}x"))
+    finding_ratio = tried[1] / ours
+
+    busy = busy_seconds()
+    slowdowns = {name: default / single for name, (default, single) in busy.items()}
+    busy_rows = [timing_row(name, *busy[name], f"{slowdowns[name]:.2f}x") for name in busy]
 
     case = replace(chest_case(10_000), spacing_mm=(1.9, 1.9), interpolation=1, frame_count=25)
     costs = {
@@ -45,13 +79,32 @@ def run():
     return Section(
         "A click, and no click",
         [
-            f"`segment` from a click on the real cine. {DESCRIPTION} It is given an outline.",
-            table(["Vessel", "Click, ms", "Baseline, ms", "Ratio"], rows),
+            "`segment` from a click, and `find_vessels`, on the real cine and an idle machine. "
+            f"{DESCRIPTION} It is given an outline. It cannot find vessels, and finding outlines "
+            "every candidate before judging it, so the baseline is timed on the same candidates. "
+            "The last row instead tells the baseline, for free, which of them are vessels.",
+            table(["Job", "PCFlow, ms", "Baseline, ms", "Ratio"], rows),
+            "The same while another process keeps one core busy, against a process that is held to "
+            "one thread. These are medians, since a best time would hide waits for a core.",
+            table(["One core busy", "Default settings, ms", "One thread, ms", "Ratio"], busy_rows),
             "On a simulated chest: `segment` from a click, and all of `analyze(scan)` with none.",
             table(["Scan", "Click, ms", "Click, MB", "No click, ms", "No click, MB"], sizes),
         ],
         [
-            Target("At least 4x the baseline", f"{min(ratios):.1f}x", min(ratios) >= 4),
+            Target("A click at least 5x the baseline", f"{min(ratios):.1f}x", min(ratios) >= 5),
+            Target(
+                "Finding at least 5x the baseline on the same candidates",
+                f"{finding_ratio:.1f}x",
+                finding_ratio >= 5,
+            ),
+            *(
+                Target(
+                    f"{name}, with one core busy, in under 1.4x its single-threaded time",
+                    f"{slowdown:.2f}x",
+                    slowdown < 1.4,
+                )
+                for name, slowdown in slowdowns.items()
+            ),
             Target("A click's time and memory at most 10x at 10x", f"{growth:.1f}x", growth <= 10),
         ],
     )
