@@ -40,7 +40,7 @@ class PCFlowFilterWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = PCFlowFilterLogic()
         self.panel = FilterPanel(self.resourcePath("UI/PCFlowFilter.ui"))
-        self.layout.addWidget(self.panel.widget)
+        self.layout.insertWidget(0, self.panel.widget)  # above the developers' buttons
         if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
             self.enter()
 

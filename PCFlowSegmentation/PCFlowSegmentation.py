@@ -14,13 +14,15 @@ from PCFlowSegmentationLib import dicom_plugin
 from PCFlowSegmentationLib.logic import Logic
 from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
 from PCFlowSegmentationLib.self_test import run_self_test
+from PCFlowSegmentationLib.window import window
 
 HELP = """
 <p>Measures blood flow in 2D phase-contrast MRI. For research use, not a medical device.</p>
 <ol>
 <li>Open a scan, here or from the DICOM module. <i>Demo</i> opens a simulated one.</li>
 <li>Press a vessel's name and click inside it, or press <i>Find vessels</i>.</li>
-<li>Play the cine. Drag a handle wherever the contour is off the wall.</li>
+<li>Go through the frames with the wheel, the arrow keys or the plot; space plays. Click a vessel,
+and drag a handle wherever its contour is off the wall.</li>
 <li>Read the warnings, then save the results under <i>Save</i>.</li>
 </ol>
 """
@@ -47,6 +49,8 @@ def _start() -> None:
     views.register_layout()
     workspace()
     filters()
+    if slicer.util.mainWindow():
+        window()
 
 
 class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
@@ -54,7 +58,7 @@ class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = PCFlowSegmentationLogic()
         self.panel = SegmentationPanel(self.resourcePath("UI/PCFlowSegmentation.ui"))
-        self.layout.addWidget(self.panel.widget)
+        self.layout.insertWidget(0, self.panel.widget)  # above the developers' buttons
         if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
             self.enter()
 

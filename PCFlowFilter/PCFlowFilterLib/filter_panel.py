@@ -4,26 +4,25 @@ import qt
 import slicer
 
 from pcflow.pipeline.filtering import FilterSettings, VesselFiltering
-from pcflow.scene import Observations, views
+from pcflow.scene import Node, Observations, views
 from pcflow.scene.filtering import ScanFilter, VolumeFilter, filters, layout, numbers
 from pcflow.scene.filtering.subject import describe
 from PCFlowFilterLib.scan_tab import ScanTab
 from PCFlowFilterLib.settings_form import SettingsForm
 from PCFlowFilterLib.volume_tab import VolumeTab
-from PCFlowSegmentationLib.panel import ERROR, Panel, busy, fill_table
+from PCFlowSegmentationLib.panel import ERROR, Panel
+from PCFlowSegmentationLib.widgets import busy, fill_table
 
 
 class FilterPanel(Panel):
     def __init__(self, ui_path: str) -> None:
-        super().__init__(ui_path)
+        super().__init__(ui_path, "scanActions")
         ui = self.ui
         self.scans, self.volumes, self.form = ScanTab(self), VolumeTab(self), SettingsForm(self)
         self._shown: ScanFilter | VolumeFilter | None = None
         self._applied: FilterSettings | None = None
         self._must_arrange = False
-        self._observations, self._cine_observations = Observations(), Observations()
-        for label in (ui.caption, ui.warnings):
-            label.textFormat = qt.Qt.PlainText
+        self._observations = Observations()
         self.on(ui.tabs, "currentChanged(int)", lambda: None)
         self.on(ui.applyButton, "clicked()", self._apply)
         self.on(ui.removeButton, "clicked()", self._remove)
@@ -33,17 +32,21 @@ class FilterPanel(Panel):
     def tab(self) -> ScanTab | VolumeTab:
         return self.volumes if self.ui.tabs.currentWidget() == self.ui.volumeTab else self.scans
 
+    def browser(self) -> Node | None:
+        if self.tab is self.scans:
+            return super().browser()
+        return self.volumes.browser
+
     def enter(self) -> None:
         scene = slicer.mrmlScene
         self._observations.clear()
-        self._observations.add(scene, scene.NodeAddedEvent, self._draw_soon)
+        self._observations.add(scene, scene.NodeAddedEvent, self.draw_soon)
         self._must_arrange = True
         super().enter()
         self.attempt(self._resume)
 
     def exit(self) -> None:
         self._observations.clear()
-        self._cine_observations.clear()
         super().exit()
 
     def _resume(self) -> None:
@@ -70,6 +73,10 @@ class FilterPanel(Panel):
         ui = self.ui
         self._follow_console()
         self.tab.draw()
+        for tab in (ui.scanTab, ui.volumeTab):  # or the tabs are as tall as the taller
+            is_open = ui.tabs.currentWidget() == tab
+            height = qt.QSizePolicy.Preferred if is_open else qt.QSizePolicy.Ignored
+            tab.setSizePolicy(qt.QSizePolicy.Preferred, height)
         chosen = self.tab.chosen
         self._must_arrange |= chosen is not self._shown
         self._shown = chosen
@@ -85,9 +92,6 @@ class FilterPanel(Panel):
             is_ours = layout.is_arranged() or views.is_arranged()
             filters().show(chosen, arrange=self._must_arrange or is_ours)
         self._must_arrange = False
-        self._cine_observations.clear()
-        if isinstance(chosen, VolumeFilter) and (browser := chosen.browser):
-            self._cine_observations.add(browser, "ModifiedEvent", self._draw_soon)
         self._draw_result()
 
     def _follow_console(self) -> None:
@@ -104,7 +108,7 @@ class FilterPanel(Panel):
     def _draw_result(self) -> None:
         ui, comparison = self.ui, self._shown and self._shown.comparison
         subject, arrows = (comparison.subject, comparison.arrows) if comparison else (None, None)
-        ui.resultFrame.visible, ui.filler.visible = subject is not None, subject is None
+        ui.resultSection.visible = subject is not None
         if problems := self.tab.problems():
             self._said = self._said or (" ".join(problems), ERROR)
         if subject is None or arrows is None:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-import qt
 import slicer
 
 from pcflow.pipeline.filtering import FilterSettings
 from pcflow.scene import packages
 from pcflow.scene.filtering import ScanFilter, filters
 from PCFlowFilterLib.logic import Logic
-from PCFlowSegmentationLib.panel import ERROR, Panel, busy, confirm, fill
+from PCFlowSegmentationLib.panel import ERROR, Panel
+from PCFlowSegmentationLib.widgets import busy, choose_folder, confirm, fill
 
 
 class ScanTab:
@@ -61,10 +61,7 @@ class ScanTab:
         ui, chosen = self._ui, self.chosen
         names = list(chosen.flow_scan.result.vessels) if chosen else []
         fill(ui.vesselBox, names, names.index(chosen.vessel) if chosen and chosen.vessel else -1)
-        ui.cineFrame.enabled = chosen is not None
         ui.measureBox.checked = bool(chosen and chosen.is_measured)
-        if chosen is None:
-            ui.frameLabel.text = ""
 
     def _open_demo(self) -> None:
         with busy():
@@ -81,7 +78,7 @@ class ScanTab:
     def _save(self) -> None:
         panel, scan_filter = self._panel, self._filter
         scan_filter.results()  # whatever stops it is said before a folder is chosen
-        if not (chosen := qt.QFileDialog.getExistingDirectory(panel.widget, "Save into", "")):
+        if not (chosen := choose_folder("Save into")):
             return
         folder = Path(chosen)
         question = "That folder holds filtered results. Replace those of vessels with these names?"

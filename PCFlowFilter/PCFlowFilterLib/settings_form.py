@@ -8,7 +8,8 @@ from pcflow.filtering.inputs import MAX_DILATION_PIXELS
 from pcflow.pipeline.filtering import FilterSettings
 from pcflow.scene.filtering.subject import OPTIONS
 from pcflow.values import PCFlowError
-from PCFlowSegmentationLib.panel import Panel, fill, typed_number
+from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.widgets import fill, typed_number
 
 ABOUT = {
     "adaptive": "keeps jets and vortices",

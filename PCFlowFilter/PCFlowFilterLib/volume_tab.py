@@ -1,56 +1,53 @@
 """The Vector volume tab: any vector volume in the scene, and a segment."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from pcflow.pipeline.filtering import FilterSettings
 from pcflow.scene import Node
 from pcflow.scene.filtering import VolumeFilter, VolumeSource, filters, sources
-from PCFlowSegmentationLib.panel import Panel, Widget, fill
+from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.widgets import fill, offer_only
 
 CHOOSE = "Choose…"
-
-
-class Choice:
-    """A combo box that keeps its value while the entries round it come and go."""
-
-    def __init__(self, panel: Panel, box: Widget) -> None:
-        self._box = box
-        self._values: list[Any] = []
-        self.value: Any = None
-        panel.on(box, "activated(int)", self._choose)
-
-    def _choose(self, index: int) -> None:
-        self.value = self._values[index]
-
-    def offer(self, texts: Mapping[Any, str]) -> None:
-        """By value. The first entry takes the place of one that has gone."""
-        self._values = list(texts)
-        if self.value not in texts:
-            self.value = next(iter(texts), None)
-        fill(self._box, list(texts.values()), self._values.index(self.value) if texts else -1)
-
-
-def _named(node_class: str) -> dict[Node, str]:
-    return {node: node.GetName() for node in sources.foreign_nodes(node_class)}
+AXES, UNITS = [None, *sources.AXES], [None, *sources.CM_S_PER_UNIT]
 
 
 class VolumeTab:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._ui = panel, panel.ui
         ui = panel.ui
-        self._vectors, self._magnitude, self._segment, self._axes, self._unit = (
-            Choice(panel, box)
-            for box in (ui.vectorsBox, ui.magnitudeBox, ui.segmentBox, ui.axesBox, ui.unitBox)
-        )
+        self._selectors = {
+            sources.VECTORS: ui.vectorsSelector,
+            sources.SEGMENTATION: ui.segmentationSelector,
+            sources.SCALARS: ui.magnitudeSelector,
+        }
         self._described: tuple[Node | None, VolumeFilter | None] = (None, None)
-        panel.on(ui.volumeSlider, "valueChanged(int)", self._go_to_frame)
+        fill(ui.axesBox, [CHOOSE, *sources.AXES.values()], 0)
+        fill(ui.unitBox, [CHOOSE, *sources.CM_S_PER_UNIT], 0)
+        # Selectors also change as nodes come and go, which is no time to draw.
+        for selector in self._selectors.values():
+            selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda _: panel.draw_soon())
+        ui.segmentSelector.connect("currentSegmentChanged(QString)", lambda _: panel.draw_soon())
+        for box in (ui.axesBox, ui.unitBox):
+            panel.on(box, "activated(int)", lambda: None)
+
+    @property
+    def _vectors(self) -> Node | None:
+        return self._ui.vectorsSelector.currentNode()
+
+    @property
+    def _segment(self) -> tuple[Node, str] | None:
+        selector = self._ui.segmentSelector
+        node, segment_id = selector.currentNode(), selector.currentSegmentID()
+        return (node, segment_id) if node and segment_id in sources.segment_names(node) else None
 
     @property
     def chosen(self) -> VolumeFilter | None:
-        if self._vectors.value is None or self._segment.value is None:
+        if self._vectors is None or self._segment is None:
             return None
-        return filters().of_segment(self._vectors.value, *self._segment.value)
+        return filters().of_segment(self._vectors, *self._segment)
+
+    @property
+    def browser(self) -> Node | None:
+        return self._vectors and sources.browser_of(sources.sequence_or_self(self._vectors))
 
     @property
     def can_apply(self) -> bool:
@@ -64,7 +61,14 @@ class VolumeTab:
 
     @property
     def _facts(self) -> tuple[Node | None, str | None, str | None]:
-        return self._magnitude.value, self._axes.value, self._unit.value
+        ui = self._ui
+        magnitude = ui.magnitudeSelector.currentNode()
+        return magnitude, AXES[ui.axesBox.currentIndex], UNITS[ui.unitBox.currentIndex]
+
+    def _show_facts(self, magnitude: Node | None, axes: str | None, unit: str | None) -> None:
+        ui = self._ui
+        ui.magnitudeSelector.setCurrentNode(magnitude)
+        ui.axesBox.currentIndex, ui.unitBox.currentIndex = AXES.index(axes), UNITS.index(unit)
 
     @staticmethod
     def _facts_of(source: VolumeSource) -> tuple[Node | None, str | None, str | None]:
@@ -72,25 +76,27 @@ class VolumeTab:
 
     def select(self, one: VolumeFilter) -> None:
         if source := one.source:
-            self._vectors.value = sources.shown_node(source.vectors)
-            self._segment.value = (sources.shown_node(source.segmentation), source.segment_id)
+            ui, segmentation = self._ui, sources.shown_node(source.segmentation)
+            self._offer_nodes()
+            ui.vectorsSelector.setCurrentNode(sources.shown_node(source.vectors))
+            ui.segmentationSelector.setCurrentNode(segmentation)
+            ui.segmentSelector.setCurrentNode(segmentation)
+            ui.segmentSelector.setCurrentSegmentID(source.segment_id)
 
     def apply(self, settings: FilterSettings) -> None:
+        magnitude, axes, unit = self._facts
+        segmentation, segment_id = self._segment or (None, None)
         source = VolumeSource.of(
-            self._vectors.value,
-            *self._segment.value,
-            unit=self._unit.value,
-            axes=self._axes.value,
-            magnitude=self._magnitude.value,
+            self._vectors, segmentation, segment_id, unit=unit or "", axes=axes, magnitude=magnitude
         )
         filters().filter_volume(source, settings, self._panel.show_progress)
 
     def hint(self) -> str | None:
-        if self._vectors.value is None:
+        if self._vectors is None:
             return "Load a vector volume, or a sequence of them, with File > Add Data."
-        if self._segment.value is None:
+        if self._segment is None:
             return "Mark the vessel's lumen as a segment in Segment Editor."
-        if self._axes.value is None or self._unit.value is None:
+        if None in self._facts[1:]:
             return "Choose the volume's components and unit. Shear and arrows depend on both."
         return None
 
@@ -100,34 +106,19 @@ class VolumeTab:
             problems.append("The volume or the segment has changed since. Press Apply again.")
         return problems
 
+    def _offer_nodes(self) -> None:
+        for node_class, selector in self._selectors.items():
+            offer_only(selector, nodes := sources.foreign_nodes(node_class))
+            if selector.currentNode() is None and nodes and not selector.noneEnabled:
+                selector.setCurrentNode(nodes[0])
+
     def draw(self) -> None:
-        self._vectors.offer(_named(sources.VECTORS))
-        self._segment.offer(
-            {
-                (node, key): f"{name} ({node.GetName()})"
-                for node in sources.foreign_nodes(sources.SEGMENTATION)
-                for key, name in sources.segment_names(node).items()
-            }
-        )
-        vectors, chosen = self._vectors.value, self.chosen
+        self._offer_nodes()
+        self._ui.segmentSelector.setCurrentNode(self._ui.segmentationSelector.currentNode())
+        vectors, chosen = self._vectors, self.chosen
         if (vectors, chosen) != self._described:
             if chosen and (source := chosen.source):
-                self._magnitude.value, self._axes.value, self._unit.value = self._facts_of(source)
+                self._show_facts(*self._facts_of(source))
             elif vectors is not self._described[0]:  # what held for another volume may not here
-                self._magnitude.value = self._unit.value = None
-                self._axes.value = vectors and sources.stated_axes(vectors)
+                self._show_facts(None, vectors and sources.stated_axes(vectors), None)
             self._described = (vectors, chosen)
-        self._magnitude.offer({None: "None", **_named(sources.SCALARS)})
-        self._axes.offer({None: CHOOSE, **sources.AXES})
-        self._unit.offer({None: CHOOSE} | {unit: unit for unit in sources.CM_S_PER_UNIT})
-
-        browser, ui = chosen and chosen.browser, self._ui
-        ui.volumeSlider.visible = ui.volumeFrameLabel.visible = browser is not None
-        if browser:
-            ui.volumeSlider.maximum = browser.GetNumberOfItems() - 1
-            ui.volumeSlider.value = frame = max(browser.GetSelectedItemNumber(), 0)
-            ui.volumeFrameLabel.text = f"Frame {frame}"
-
-    def _go_to_frame(self, frame: int) -> None:
-        if self.chosen and (browser := self.chosen.browser):
-            browser.SetSelectedItemNumber(frame)

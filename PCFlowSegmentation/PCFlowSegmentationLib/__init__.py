@@ -1,1 +1,1 @@
-"""The panel, the console's logic and the DICOM plugin. `panel` also serves PCFlowFilter."""
+"""The panel, the console's logic, the DICOM plugin, and what both modules need of the desktop."""

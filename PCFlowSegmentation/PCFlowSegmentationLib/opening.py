@@ -1,7 +1,7 @@
 """Opening a scan: the buttons, the choice among several, and the fields for what files lack."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,18 @@ import qt
 from pcflow import reading
 from pcflow.reading import FACTS, MissingFactError, ScanEntry
 from pcflow.reading.entry import title
-from pcflow.scene import CorrectionsAtStakeError, Node, opening
+from pcflow.scene import CorrectionsAtStakeError, opening
 from pcflow.values import PCFlowError, Scan
-from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, confirm, fill, typed_number
+from PCFlowSegmentationLib.panel import ERROR, Panel
+from PCFlowSegmentationLib.widgets import (
+    Widget,
+    busy,
+    choose_file,
+    choose_folder,
+    confirm,
+    offer_only,
+    typed_number,
+)
 
 SEQUENCE_FACTS = ("venc_cm_s", "cm_s_per_unit", "rr_ms")
 
@@ -25,7 +34,7 @@ class _Question:
     cause: str
     names: list[str]
     action: Callable[..., object]
-    cines: list[Node] = field(default_factory=list)
+    is_about_cines: bool = False
 
 
 class Opening:
@@ -65,9 +74,6 @@ class Opening:
     def _reset(self) -> None:
         self._offered, self._queue, self._question, self._use = (), [], None, self._add
 
-    def _choose_folder(self, caption: str) -> str:
-        return str(qt.QFileDialog.getExistingDirectory(self._panel.widget, caption))
-
     def _add(self, scan: Scan) -> None:
         self._panel.workspace.add(scan)
         self._opened()
@@ -84,17 +90,14 @@ class Opening:
             self._panel.workspace.close(flow_scan)
 
     def _open_folder(self) -> None:
-        self._search(self._choose_folder("The folder with the scan"), self._add)
+        self._search(choose_folder("The folder with the scan"), self._add)
 
     def _open_file(self) -> None:
-        path = qt.QFileDialog.getOpenFileName(
-            self._panel.widget, "A zip, DICOM, NIfTI or NRRD file"
-        )
-        self._search(path, self._add)
+        self._search(choose_file("A zip, DICOM, NIfTI or NRRD file"), self._add)
 
     def choose_phantom(self) -> None:
         flow_scan = self._panel.scan
-        folder = self._choose_folder("The folder with the phantom scan")
+        folder = choose_folder("The folder with the phantom scan")
         self._search(
             folder,
             lambda scan: flow_scan.configure(correct_offset=True, phantom=scan),
@@ -215,23 +218,25 @@ class Opening:
         cines, ui = opening.foreign_cines(), self._ui
         if len(cines) < 2:
             raise PCFlowError("Load the magnitude and the phase first, with File > Add Data.")
-        names = [node.GetName() for node in cines]
-        fill(ui.magnitudeBox, names, 0)
-        fill(ui.phaseBox, names, 1)
+        selectors = (ui.magnitudeSelector, ui.phaseSelector)
+        for selector, cine in zip(selectors, cines, strict=False):
+            offer_only(selector, cines)
+            selector.setCurrentNode(cine)
 
         def add(**facts: Any) -> None:
-            magnitude, phase = cines[ui.magnitudeBox.currentIndex], cines[ui.phaseBox.currentIndex]
+            magnitude, phase = (selector.currentNode() for selector in selectors)
+            if not (magnitude and phase):
+                raise PCFlowError("Choose the magnitude and the phase.")
             self._add(opening.scan_from_nodes(magnitude, phase, ui.patientField.text, **facts))
 
         cause = "Say which is which, and what the images do not record."
-        self._ask(_Question(cause, [*SEQUENCE_FACTS, "frame_interval_ms"], add, cines))
+        self._ask(
+            _Question(cause, [*SEQUENCE_FACTS, "frame_interval_ms"], add, is_about_cines=True)
+        )
 
     def _open_contours(self) -> None:
         flow_scan = self._panel.scan
-        parent = self._panel.widget
-        if path := qt.QFileDialog.getOpenFileName(
-            parent, "Saved contours", "", "Contours (*.json)"
-        ):
+        if path := choose_file("Saved contours", "Contours (*.json)"):
             self._unless_declined(partial(flow_scan.open_contours, path))
             self._opened()
 
@@ -246,7 +251,7 @@ class Opening:
                 self._panel.say("Your corrections are kept.")
 
     def _open_results(self) -> None:
-        if not (chosen := self._choose_folder("The folder with results.json")):
+        if not (chosen := choose_folder("The folder with results.json")):
             return
         folder = Path(chosen)
 
@@ -277,7 +282,7 @@ class Opening:
         try:
             reopened = reopen(self._images_folder, search_source=bool(facts))
         except opening.ImagesNotFoundError:
-            if not (source := self._choose_folder("The folder with the images that were analysed")):
+            if not (source := choose_folder("The folder with the images that were analysed")):
                 raise
             self._images_folder = Path(source)
             reopened = reopen(self._images_folder, search_source=True)
@@ -296,7 +301,7 @@ class Opening:
         ui, question = self._ui, self._question
         ui.choiceFrame.visible = bool(self._offered)
         ui.factsFrame.visible = question is not None
-        ui.cinesForm.visible = bool(question and question.cines)
+        ui.cinesForm.visible = bool(question and question.is_about_cines)
         for name, text_field in self.fields.items():
             text_field.visible = is_asked = bool(question and name in question.names)
             ui.factsForm.layout().labelForField(text_field).visible = is_asked

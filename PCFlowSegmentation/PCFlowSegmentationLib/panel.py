@@ -1,30 +1,30 @@
-"""What every PCFlow panel needs: its .ui file, messages, installs, the scan chooser and the cine.
+"""What every PCFlow panel needs: its .ui file, messages, installs, the scan selector and the cine.
 
-The .ui file has a QLabel `message`, a QProgressBar `progress`, a QComboBox `scanBox`, and for the
-cine a checkable `playButton`, a QSlider `frameSlider` and a QLabel `frameLabel`.
+The .ui file has a `message`, a `progress` bar, a `scanSelector`, and for the cine Slicer's
+`playWidget` and `seekWidget`, with a `frameLabel`.
 """
 
 import inspect
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import qt
 import slicer
 
-from pcflow.scene import FlowScan, Listener, packages, workspace
+from pcflow.scene import FlowScan, Listener, Node, Observations, packages, workspace
 from pcflow.values import PCFlowError
+from PCFlowSegmentationLib.room import Room
+from PCFlowSegmentationLib.widgets import Widget, offer_only
 
-Widget = Any  # PythonQt's wrappers carry no types
 # Translucent, so that they suit the light and the dark style alike.
-HINT, ERROR = "rgba(60, 130, 220, 45)", "rgba(225, 60, 45, 70)"
+HINT, ARMED, ERROR = "rgba(60, 130, 220, 45)", "rgba(40, 190, 80, 110)", "rgba(225, 60, 45, 70)"
 
 
 class Panel:
     """Subclasses add `draw`, which shows the scene's state, and `hint`, the next step."""
 
-    def __init__(self, ui_path: str) -> None:
+    def __init__(self, ui_path: str, first_optional: str) -> None:
+        """`first_optional` names the first widget for which a user may have to scroll."""
         self.widget = slicer.util.loadUI(ui_path)
         self.ui = ui = slicer.util.childWidgetVariables(self.widget)
         self.workspace = workspace()
@@ -32,19 +32,48 @@ class Panel:
         self._said: tuple[str, str] | None = None
         self._is_drawing = False
         self._is_stale = False
-        self._listener = Listener(self._draw_soon, self._draw_frame, self.attempt)
+        self._listener = Listener(self.draw_soon, attempt=self.attempt)
+        self._room = Room(self.widget, getattr(ui, first_optional))
+        self._browser: Node | None = None
+        self._cine_observations = Observations()
 
-        ui.message.textFormat = qt.Qt.PlainText
+        for selector in slicer.util.findChildren(self.widget, name="*Selector"):
+            selector.setMRMLScene(slicer.mrmlScene)
+        for section in slicer.util.findChildren(self.widget, name="*Section"):
+            section.connect("contentsCollapsed(bool)", partial(self._toggle_section, section))
         ui.progress.hide()
-        self.on(ui.scanBox, "activated(int)", self._choose_scan)
-        self.on(ui.playButton, "clicked(bool)", self._play)
-        ui.frameSlider.connect("valueChanged(int)", self._go_to_frame)
+        self.on(ui.scanSelector, "nodeActivated(vtkMRMLNode*)", self._choose_scan)
+        self._set_up_cine()
+
+    def _set_up_cine(self) -> None:
+        ui = self.ui
+        # The Sequences toolbar has the same keys, and Qt gives a key with two owners to neither.
+        for shortcut in slicer.util.findChildren(ui.playWidget, className="QShortcut"):
+            shortcut.enabled = False
+        ui.playWidget.setProperty("PlayPauseShortcut", "Space")
+        ui.playWidget.setProperty("PreviousFrameShortcut", "Left")
+        ui.playWidget.setProperty("NextFrameShortcut", "Right")
+        # A beat has no ends.
+        for part in (ui.pushButton_VcrFirst, ui.pushButton_VcrLast, ui.pushButton_VcrLoop):
+            part.hide()
+        ui.label_IndexName.hide()
+        for control in (ui.playWidget, ui.seekWidget):
+            control.layout().setContentsMargins(0, 0, 0, 0)
+        ui.seekWidget.slider().pageStep = 1
 
     def draw(self) -> None:
         raise NotImplementedError
 
     def hint(self) -> str:
         raise NotImplementedError
+
+    def hint_colour(self) -> str:
+        return HINT
+
+    def browser(self) -> Node | None:
+        """The sequence browser that the play controls drive."""
+        current = self.workspace.current
+        return current and current.record.get("Browser")
 
     @property
     def scan(self) -> FlowScan:
@@ -63,6 +92,8 @@ class Panel:
         if self.is_entered:
             self.is_entered = False
             self.workspace.listeners.remove(self._listener)
+            self._drive(None)
+            self._room.give_back()
 
     def on(self, widget: Widget, signal: str, action: Callable[..., object]) -> None:
         """Attempt `action` on a user's signal, with as many of its arguments as it takes."""
@@ -73,6 +104,13 @@ class Panel:
                 self.attempt(lambda: action(*arguments[:count]))
 
         widget.connect(signal, slot)
+
+    def on_keys(self, action: Callable[[], object], *keys: str) -> list[Widget]:
+        """Attempt `action` on these keys, anywhere in the window, while the panel is on show."""
+        shortcuts = [qt.QShortcut(qt.QKeySequence(key), self.widget) for key in keys]
+        for shortcut in shortcuts:
+            self.on(shortcut, "activated()", action)
+        return shortcuts
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Run an action. A user's mistake is shown in the panel; a missing package is offered."""
@@ -117,19 +155,21 @@ class Panel:
             return
         self._is_drawing = True
         try:
-            scans, current = self.workspace.scans, self.workspace.current
-            names = [flow_scan.name for flow_scan in scans]
-            fill(self.ui.scanBox, names, scans.index(current) if current else -1)
+            current = self.workspace.current
+            offer_only(self.ui.scanSelector, [one.record.node for one in self.workspace.scans])
+            self.ui.scanSelector.setCurrentNode(current and current.record.node)
             self.draw()
+            self._drive(self.browser())
             problems = " ".join(self.workspace.problems.values())
-            text, colour = self._said or ((problems, ERROR) if problems else (self.hint(), HINT))
-            self.ui.message.text = text
-            self.ui.message.styleSheet = f"background: {colour}; padding: 7px; border-radius: 4px"
+            unsaid = (problems, ERROR) if problems else (self.hint(), self.hint_colour())
+            self.ui.message.text, colour = self._said or unsaid
+            self.ui.message.visible = bool(self.ui.message.text)
+            self.ui.message.styleSheet = f"background: {colour}; padding: 4px; border-radius: 4px"
         finally:
             self._is_drawing = False
-        self._draw_frame()
+        self._room.make()
 
-    def _draw_soon(self) -> None:
+    def draw_soon(self) -> None:
         """Many changes in the scene make one redraw."""
         if not self._is_stale:
             self._is_stale = True
@@ -140,82 +180,26 @@ class Panel:
             self._said = None  # it spoke of the scene as it was
             self.redraw()
 
-    def _draw_frame(self) -> None:
-        flow_scan, ui = self.workspace.current, self.ui
-        if not self.is_entered or self._is_drawing or flow_scan is None:
+    def _drive(self, browser: Node | None) -> None:
+        if browser is self._browser:
             return
-        self._is_drawing = True
-        try:
-            ui.frameSlider.maximum = flow_scan.scan.frame_count - 1
-            ui.frameSlider.value = frame = flow_scan.frame
-            ui.frameLabel.text = f"Frame {frame}, {flow_scan.scan.times_ms[frame]:.0f} ms"
-            ui.playButton.checked = flow_scan.playing
-            ui.playButton.text = "Pause" if flow_scan.playing else "Play"
-        finally:
-            self._is_drawing = False
+        self._browser = browser
+        self._cine_observations.clear()
+        for control in (self.ui.playWidget, self.ui.seekWidget):
+            control.setMRMLSequenceBrowserNode(browser)
+        if browser:
+            self._cine_observations.add(browser, "ModifiedEvent", self._draw_frame)
+        self._draw_frame()
 
-    def _choose_scan(self, index: int) -> None:
-        self.workspace.show(self.workspace.scans[index])
+    def _draw_frame(self) -> None:
+        """Warnings and files count frames from 0, where Slicer's own counter starts at 1."""
+        frame = self._browser.GetSelectedItemNumber() if self._browser else -1
+        self.ui.frameLabel.text = f"frame {frame}" if frame >= 0 else ""
 
-    def _play(self, playing: bool) -> None:
-        self.scan.playing = playing
+    def _choose_scan(self, record: Node) -> None:
+        self.workspace.show(self.workspace.scan_of(record))
 
-    def _go_to_frame(self, frame: int) -> None:
-        if not self._is_drawing and self.workspace.current:
-            self.scan.playing = False
-            self.scan.frame = frame
-
-
-@contextmanager
-def busy() -> Iterator[None]:
-    """A wait cursor. Unlike Slicer's own, it lets no event in while the scene is changing."""
-    qt.QApplication.setOverrideCursor(qt.Qt.WaitCursor)
-    try:
-        yield
-    finally:
-        qt.QApplication.restoreOverrideCursor()
-
-
-def confirm(question: str) -> bool:
-    return bool(slicer.util.confirmYesNoDisplay(question, textFormat=qt.Qt.PlainText))
-
-
-def fill(combo_box: Widget, texts: Sequence[str], current: int) -> None:
-    if [combo_box.itemText(index) for index in range(combo_box.count)] != list(texts):
-        combo_box.clear()
-        combo_box.addItems(list(texts))
-    combo_box.currentIndex = current
-
-
-def fill_table(table: Widget, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Read-only text, with all but the first column to the right."""
-    rows = list(rows)
-    table.columnCount, table.rowCount = len(header), len(rows)
-    table.setHorizontalHeaderLabels(list(header))
-    table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-    table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
-    table.horizontalHeader().minimumSectionSize = 36
-    table.verticalHeader().hide()
-    for row, cells in enumerate(rows):
-        for column, text in enumerate(cells):
-            # Items are reused: one may be in the middle of announcing a click.
-            if (item := table.item(row, column)) is None:
-                item = qt.QTableWidgetItem()
-                item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
-                table.setItem(row, column, item)
-            item.setText(text)
-            side = qt.Qt.AlignRight if column else qt.Qt.AlignLeft
-            item.setTextAlignment(side | qt.Qt.AlignVCenter)
-
-
-def typed_number(field: Widget, what: str) -> float | None:
-    """The number in a line edit, with a decimal point or comma; None if it is empty."""
-    text = field.text.strip()
-    # "1,000" is a thousand in some countries and one in others.
-    is_ambiguous = re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text)
-    try:
-        if not is_ambiguous:
-            return float(text.replace(",", ".")) if text else None
-    except ValueError:
-        pass
-    raise PCFlowError(f"{text!r} is not clear as {what}. Type a plain number, such as 150 or 1.5.")
+    def _toggle_section(self, section: Widget, collapsed: bool) -> None:
+        self.redraw()
+        if not collapsed:
+            self._room.scroll_to(section)

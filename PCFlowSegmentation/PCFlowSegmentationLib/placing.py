@@ -1,13 +1,14 @@
 """Waiting for the user to mark a vessel in a slice view, with one of Slicer's markups."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import qt
 import slicer
 
 from pcflow.scene import FlowScan, Node, Observations, markups
-from pcflow.scene.nodes import remove_node
+from pcflow.scene.nodes import remove_node, rendering_paused
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Placing:
     def is_active(self) -> bool:
         return self._markup is not None
 
-    def start(self, flow_scan: FlowScan, tool: Tool) -> None:
+    def start(self, flow_scan: FlowScan, tool: Tool, name: str) -> None:
+        """A point that is being placed carries `name` at the mouse."""
         self.cancel()
         self._flow_scan = flow_scan
         markup = self._markup = slicer.mrmlScene.AddNewNodeByClass(tool.node_class, "New vessel")
@@ -45,7 +47,8 @@ class Placing:
         markup.CreateDefaultDisplayNodes()
         display = markup.GetDisplayNode()
         display.SetSaveWithScene(False)
-        display.SetPointLabelsVisibility(False)
+        markup.SetControlPointLabelFormat(name)
+        display.SetPointLabelsVisibility(tool.node_class == markups.POINT)
         display.SetPropertiesLabelVisibility(False)
         display.SetGlyphScale(2.3)
         display.SetHandlesInteractive(False)
@@ -58,10 +61,7 @@ class Placing:
         selection.SetActivePlaceNodeID(markup.GetID())
         mouse = _interaction()
         mouse.SwitchToSinglePlaceMode()
-        # The view is still handling the click when the mode changes, and needs the node till then.
-        self._observations.add(
-            mouse, mouse.InteractionModeChangedEvent, lambda: qt.QTimer.singleShot(0, self._finish)
-        )
+        self._observations.add(mouse, mouse.InteractionModeChangedEvent, self._finish_soon)
 
     def cancel_unless_on(self, flow_scan: FlowScan | None) -> None:
         if self._markup and not (flow_scan is self._flow_scan and self._markup.GetScene()):
@@ -77,6 +77,17 @@ class Placing:
         self._observations.clear()
         markup, self._markup, self._flow_scan = self._markup, None, None
         return markup
+
+    def _finish_soon(self) -> None:
+        """The view is still handling the click, and needs the markup. It renders afterwards."""
+        pause = ExitStack()
+        pause.enter_context(rendering_paused())
+
+        def finish() -> None:
+            with pause:
+                self._finish()
+
+        qt.QTimer.singleShot(0, finish)
 
     def _finish(self) -> None:
         if _interaction().GetCurrentInteractionMode() == _interaction().Place:

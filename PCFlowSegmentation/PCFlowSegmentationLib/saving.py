@@ -1,4 +1,4 @@
-"""The Save tab: the files of the command line, for the whole study."""
+"""The Save section: the files of the command line, for the whole study."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ import qt
 from pcflow.outputs.saving import REPORT_NAME
 from pcflow.scene import FlowScan, packages, studies
 from pcflow.values import Identity
-from PCFlowSegmentationLib.panel import ERROR, Panel, busy, confirm, fill
+from PCFlowSegmentationLib.panel import ERROR, Panel
+from PCFlowSegmentationLib.widgets import busy, choose_folder, confirm, fill
 
 MASKS = {"None": None, "NRRD": "nrrd", "NIfTI": "nifti"}
 
@@ -28,8 +29,7 @@ class Saving:
         panel, ui, flow_scan = self._panel, self._ui, self._panel.scan
         studies.take_painting(flow_scan)
         studies.study_of(flow_scan)  # whatever stops it is said before a folder is chosen
-        start = str(flow_scan.results_folder or "")
-        if not (chosen := qt.QFileDialog.getExistingDirectory(panel.widget, "Save into", start)):
+        if not (chosen := choose_folder("Save into", flow_scan.results_folder)):
             return
         folder = Path(chosen)
         lost = studies.at_stake(flow_scan, folder)

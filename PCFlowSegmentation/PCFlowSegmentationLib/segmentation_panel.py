@@ -2,29 +2,23 @@
 
 from pcflow.scene import views
 from PCFlowSegmentationLib.opening import Opening
-from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.panel import ARMED, HINT, Panel
 from PCFlowSegmentationLib.saving import Saving
-from PCFlowSegmentationLib.settings import SettingsTab
-from PCFlowSegmentationLib.study import StudyTab
+from PCFlowSegmentationLib.settings import Corrections
+from PCFlowSegmentationLib.study import StudySection
 from PCFlowSegmentationLib.vessels import Vessels
-
-HINTS = {
-    "correctionsTab": "The defaults suit most scans. The table shows what they change.",
-    "studyTab": "Quantities over all open scans of this study. Each appears once its vessels and "
-    "inputs are there.",
-    "saveTab": "Press Save results, and choose a folder for this study.",
-}
+from PCFlowSegmentationLib.warning_list import WarningList
 
 
 class SegmentationPanel(Panel):
     def __init__(self, ui_path: str) -> None:
-        super().__init__(ui_path)
+        super().__init__(ui_path, "correctionsSection")
         self.vessels = Vessels(self)
+        self.warnings = WarningList(self)
         self.saving = Saving(self)
         self.opening = Opening(self, self.vessels.invite_click)
-        self.settings = SettingsTab(self, self.opening.choose_phantom)
-        self.study = StudyTab(self)
-        self.ui.tabs.connect("currentChanged(int)", lambda _index: self.redraw())
+        self.settings = Corrections(self, self.opening.choose_phantom)
+        self.study = StudySection(self)
 
     def enter(self) -> None:
         super().enter()
@@ -53,8 +47,7 @@ class SegmentationPanel(Panel):
         ui, flow_scan = self.ui, self.workspace.current
         # A question about one scan is not put above the numbers of another.
         has_scan = flow_scan is not None and self.opening.hint() is None
-        ui.scanFrame.visible = ui.tabs.visible = has_scan
-        ui.filler.visible = not has_scan
+        ui.scanFrame.visible = has_scan
         self.opening.draw()
         self.vessels.placing.cancel_unless_on(flow_scan)
         if flow_scan is None:
@@ -65,9 +58,10 @@ class SegmentationPanel(Panel):
             f"VENC {scan.venc_cm_s:g} cm/s, {scan.spacing_mm[1]:.2g} x {scan.spacing_mm[0]:.2g} mm"
         )
         self.vessels.draw()
+        self.warnings.draw()
         self.settings.draw()
         self.saving.draw()
-        if ui.tabs.currentWidget() == ui.studyTab:
+        if not ui.studySection.collapsed:
             self.study.draw()
 
     def hint(self) -> str:
@@ -75,6 +69,7 @@ class SegmentationPanel(Panel):
             return hint
         if self.workspace.current is None:
             return "Open a folder with a phase-contrast scan, or press Demo to try PCFlow."
-        tab = self.ui.tabs.currentWidget().objectName
-        is_busy = self.vessels.placing.is_active or not self.scan.result.vessels
-        return self.vessels.hint() if is_busy or tab not in HINTS else HINTS[tab]
+        return self.vessels.hint()
+
+    def hint_colour(self) -> str:
+        return ARMED if self.vessels.placing.is_active else HINT

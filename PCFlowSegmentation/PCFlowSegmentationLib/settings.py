@@ -1,14 +1,13 @@
-"""The Corrections tab: background offset, aliasing, the velocity measured, and the method."""
+"""The Corrections section: background offset, aliasing, the velocity measured, and the method."""
 
 from collections.abc import Callable
 from typing import Any
 
-import qt
-
 from pcflow.outputs import columns
 from pcflow.scene import charts, views
 from pcflow.segmentation import DEFAULT_METHOD, METHODS, ShapeModel
-from PCFlowSegmentationLib.panel import Panel, busy, fill, fill_table
+from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.widgets import busy, choose_file, fill, fill_table
 
 FITS = {
     0: "Fit to static tissue: constant",
@@ -21,7 +20,7 @@ BUNDLED_MODEL, OWN_MODEL, CHOOSE_MODEL = "Bundled (default)", "Your own", "Choos
 COLUMNS = (*columns.CORRECTION_COLUMNS[:3], columns.NET)
 
 
-class SettingsTab:
+class Corrections:
     def __init__(self, panel: Panel, choose_phantom: Callable[[], None]) -> None:
         self._panel, self._ui, self._choose_phantom = panel, panel.ui, choose_phantom
         ui, on = panel.ui, panel.on
@@ -51,12 +50,10 @@ class SettingsTab:
         views.fill(self._panel.scan)
 
     def _choose_model(self) -> None:
-        choice, parent = self._ui.modelBox.currentText, self._panel.widget
+        choice = self._ui.modelBox.currentText
         if choice == BUNDLED_MODEL:
             self._configure(shape_model=None)
-        elif choice == CHOOSE_MODEL and (
-            path := qt.QFileDialog.getOpenFileName(parent, "A shape model", "", "Models (*.npz)")
-        ):
+        elif choice == CHOOSE_MODEL and (path := choose_file("A shape model", "Models (*.npz)")):
             self._configure(shape_model=ShapeModel.load(path))
 
     def _choose_velocity(self) -> None:

@@ -1,4 +1,4 @@
-"""The Study tab: quantities over all open scans of one examination, and what they need."""
+"""The Study section: quantities over all open scans of one examination, and what they need."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -11,7 +11,8 @@ from pcflow.outputs import columns
 from pcflow.pipeline.study import Quantity, Study, StudyInputs
 from pcflow.scene import studies
 from pcflow.values import PCFlowError, WarningCode
-from PCFlowSegmentationLib.panel import Panel, fill, fill_table, typed_number
+from PCFlowSegmentationLib.panel import Panel
+from PCFlowSegmentationLib.widgets import fill, fill_table, typed_number
 
 NUMBERS = {
     "height_cm": ("heightField", "the height"),
@@ -29,7 +30,7 @@ STUDY_CODES = (
 )
 
 
-class StudyTab:
+class StudySection:
     def __init__(self, panel: Panel) -> None:
         self._panel, self._ui = panel, panel.ui
         self._names: list[str] = []
@@ -103,7 +104,7 @@ class StudyTab:
         table = self._ui.quantityTable
         rows = [[quantity.label, str(quantity), quantity.formula] for quantity in quantities]
         fill_table(table, ["Quantity", "Value", "From"], rows)
-        table.horizontalHeader().setSectionResizeMode(2, qt.QHeaderView.Stretch)
+        table.visible = bool(rows)
         table.verticalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
         for row in range(len(rows)):
             table.item(row, 2).setTextAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
@@ -114,9 +115,6 @@ class StudyTab:
         header = ["Vessel", "Qp", "Qs", *(f"{c.label}\n{c.unit}" for c in COLUMNS)]
         rows = [[name, "", "", *(c.text(v) for c in COLUMNS)] for name, v in vessels.items()]
         fill_table(ui.studyTable, header, rows)
-        # In a narrow panel the wide columns would squeeze the names out.
-        ui.studyTable.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.ResizeToContents)
-        ui.studyTable.horizontalHeader().stretchLastSection = True
         for column in SIDES:
             side = self._side(column)
             for row, name in enumerate(names):

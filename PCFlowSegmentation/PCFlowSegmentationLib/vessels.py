@@ -1,4 +1,4 @@
-"""The Vessels tab: adding, naming and correcting vessels, and their warnings."""
+"""The Vessels section: adding, naming and correcting vessels."""
 
 from functools import partial
 
@@ -6,10 +6,11 @@ import qt
 import slicer
 
 from pcflow.outputs import columns
-from pcflow.scene import ORIGINAL_VELOCITY, Node, charts, labelmaps
+from pcflow.scene import ORIGINAL_VELOCITY, Node, charts, labelmaps, views
 from pcflow.values.anatomy import USUAL_NAMES
-from PCFlowSegmentationLib.panel import ERROR, Panel, Widget, busy, fill, fill_table
+from PCFlowSegmentationLib.panel import ARMED, ERROR, Panel
 from PCFlowSegmentationLib.placing import TOOLS, Placing
+from PCFlowSegmentationLib.widgets import Widget, busy, fill, fill_table
 
 OTHER = "Other"
 IN_WORDS = {
@@ -30,7 +31,6 @@ class Vessels:
         self._panel, self._ui = panel, panel.ui
         self.placing = Placing(self._marked)
         self._wanted = OTHER
-        self._selected: str | None = None
         self.name_buttons: dict[str, Widget] = {}
         ui, on = panel.ui, panel.on
 
@@ -40,13 +40,15 @@ class Vessels:
             button.toolTip = f"Mark {IN_WORDS[name]}"
             button.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
             ui.nameButtons.layout().addWidget(button)
-            on(button, "clicked(bool)", partial(self._choose_name, name))
+            on(button, "clicked()", partial(self._arm, name))
+        ui.nameButtons.styleSheet = f":checked {{ background: {ARMED}; font-weight: bold }}"
         fill(ui.toolBox, [tool.label for tool in TOOLS], 0)
         fill(ui.nameBox, USUAL_NAMES, -1)
 
-        on(ui.toolBox, "activated(int)", self._start_placing)
+        on(ui.toolBox, "activated(int)", lambda: self._arm(self._wanted))
         on(ui.findButton, "clicked()", self._find)
-        on(ui.vesselTable, "cellClicked(int,int)", self._select)
+        on(ui.vesselTable, "currentCellChanged(int,int,int,int)", self._select_row)
+        on(ui.zoomButton, "clicked(bool)", lambda on: views.zoom(panel.scan, zoomed=on))
         ui.nameBox.connect("activated(int)", lambda _index: self._rename())
         ui.nameBox.lineEdit().connect("returnPressed()", self._rename)
         on(ui.flipButton, "clicked()", lambda: panel.scan.flip(self._name))
@@ -55,27 +57,27 @@ class Vessels:
         on(ui.undoButton, "clicked()", lambda: panel.scan.undo())
         on(ui.redoButton, "clicked()", lambda: panel.scan.redo())
         on(ui.followBox, "clicked(bool)", lambda on: setattr(panel.scan, "neighbours_follow", on))
-        on(ui.warningList, "itemClicked(QListWidgetItem*)", self._jump_to_warning)
+        panel.on_keys(lambda: panel.scan.undo(), "Ctrl+Z")
+        panel.on_keys(lambda: panel.scan.redo(), "Ctrl+Y", "Ctrl+Shift+Z")
+        (self._escape,) = panel.on_keys(self.placing.cancel, "Esc")
 
     @property
     def _name(self) -> str:
-        return self._selected or ""
+        return self._panel.scan.selected or ""
 
     def invite_click(self) -> None:
         """On a scan with no vessels yet, the first click needs no button."""
         if not self._panel.scan.result.vessels:
-            self._choose_name(OTHER, True)
+            self._arm(OTHER)
 
-    def _choose_name(self, name: str, checked: bool) -> None:
-        self._wanted = name
-        if checked:
-            self._start_placing()
-        else:
-            self.placing.cancel()
-
-    def _start_placing(self) -> None:
-        self._panel.scan.playing = False
-        self.placing.start(self._panel.scan, TOOLS[self._ui.toolBox.currentIndex])
+    def _arm(self, name: str) -> None:
+        """Pressing an armed button leaves it armed: only Esc or a right-click gives up."""
+        flow_scan, self._wanted = self._panel.scan, name
+        flow_scan.playing = False
+        if flow_scan.display.zoomed:
+            views.zoom(flow_scan, zoomed=False)
+        label = "Vessel" if name == OTHER else name
+        self.placing.start(flow_scan, TOOLS[self._ui.toolBox.currentIndex], f"{label}?")
 
     def _marked(self, markup: Node | None) -> None:
         name = None if self._wanted == OTHER else self._wanted
@@ -84,7 +86,7 @@ class Vessels:
         def add() -> None:
             if markup is not None:
                 with busy():
-                    self._selected = self._panel.scan.add_vessel(name, markup)
+                    views.select(self._panel.scan, self._panel.scan.add_vessel(name, markup))
 
         self._panel.attempt(add)
 
@@ -95,61 +97,49 @@ class Vessels:
         if not names:
             self._panel.say("No further vessel was found. Press a name, then click inside one.")
 
-    def _select(self, row: int) -> None:
-        self._selected = list(self._panel.scan.result.vessels)[row]
+    def _select_row(self, row: int) -> None:
+        if row >= 0:
+            views.select(self._panel.scan, list(self._panel.scan.result.vessels)[row])
 
     def _rename(self) -> None:
         """Enter may send both signals, and the second must not wipe the first one's message."""
-        name = self._ui.nameBox.currentText
-
-        def rename() -> None:
-            self._selected = self._panel.scan.rename(self._name, name)
-
-        if name != self._selected:
-            self._panel.attempt(rename)
+        if (name := self._ui.nameBox.currentText) != self._name:
+            self._panel.attempt(lambda: self._panel.scan.rename(self._name, name))
 
     def _paint(self) -> None:
         flow_scan = self._panel.scan
         flow_scan.playing = False
         flow_scan.display.handles_visible = False
         flow_scan.display.draw_frame()
+        # Before it opens, or it would choose a segmentation and a volume of its own.
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(flow_scan.nodes(self._name).segmentation)
+        editor.setSourceVolumeNode(flow_scan.display.magnitude_volume())
+        editor.setCurrentSegmentID(labelmaps.SEGMENT_ID)
         slicer.util.selectModule("SegmentEditor")
         slicer.modules.sequences.showSequenceBrowser(flow_scan.display.browser)  # to change frame
-        editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
-        editor.SetAndObserveSegmentationNode(flow_scan.nodes(self._name).segmentation)
-        editor.SetAndObserveSourceVolumeNode(flow_scan.display.magnitude_volume())
-        editor.SetSelectedSegmentID(labelmaps.SEGMENT_ID)
-
-    def _jump_to_warning(self) -> None:
-        """To the warning's next frame, so that clicking again goes through them all."""
-        flow_scan = self._panel.scan
-        warning = flow_scan.result.warnings[self._ui.warningList.currentRow]
-        self._selected = warning.vessel or self._selected
-        if frames := sorted(warning.frames):
-            flow_scan.playing = False
-            flow_scan.frame = next((f for f in frames if f > flow_scan.frame), frames[0])
 
     def hint(self) -> str:
         if self.placing.is_active:
             instruction = TOOLS[self._ui.toolBox.currentIndex].instruction
             hint = instruction.format(IN_WORDS[self._wanted])
             is_first = self._wanted == OTHER and not self._panel.scan.result.vessels
-            return f"{hint} Or press Find vessels." if is_first else hint
+            return f"{hint} Or press Find vessels." if is_first else f"{hint} Esc cancels."
         if not self._panel.scan.result.vessels:
             return "Press a vessel's name and click inside it, or press Find vessels."
-        return "Press Play to check the contours. Where one is off the wall, drag its dots."
+        if self._panel.scan.result.warnings:
+            return ""  # they say what to do next, and need the room
+        return "Play to check the contours. Where one is off the wall, drag its dots."
 
     def draw(self) -> None:
         ui, flow_scan = self._ui, self._panel.scan
         for name, button in self.name_buttons.items():
             button.checked = self.placing.is_active and name == self._wanted
-        names = list(flow_scan.result.vessels)
-        self._selected, flow_scan.last_dragged = flow_scan.last_dragged or self._selected, None
-        if self._selected not in names:
-            self._selected = names[0] if names else None
+        self._escape.enabled = self.placing.is_active
 
         self._draw_table()
-        ui.selectedFrame.enabled = self._selected is not None
+        ui.vesselTable.visible = ui.selectedFrame.visible = flow_scan.selected is not None
+        ui.zoomButton.checked = flow_scan.display.zoomed
         ui.nameBox.currentIndex = ui.nameBox.findText(self._name)
         ui.nameBox.setEditText(self._name)
         ui.undoButton.enabled, ui.redoButton.enabled = flow_scan.can_undo, flow_scan.can_redo
@@ -158,15 +148,6 @@ class Vessels:
         ui.velocityNote.visible = velocity != ORIGINAL_VELOCITY
         ui.velocityNote.text = f"These numbers are of the {velocity} velocity, not the original."
         ui.velocityNote.styleSheet = f"background: {ERROR}; padding: 4px"
-
-        warnings = [str(warning) for warning in flow_scan.result.warnings]
-        shown = [ui.warningList.item(row).text() for row in range(ui.warningList.count)]
-        if shown != warnings:
-            ui.warningList.clear()
-            ui.warningList.addItems(warnings)
-        ui.warningLabel.text = (
-            "Warnings (click one to see its frames)" if warnings else "No warnings"
-        )
 
     def _draw_table(self) -> None:
         flow_scan, table = self._panel.scan, self._ui.vesselTable
@@ -184,5 +165,5 @@ class Vessels:
         for row, name in enumerate(vessels):
             colour = qt.QColor(*(round(255 * channel) for channel in flow_scan.colour(name)))
             table.item(row, 0).setData(qt.Qt.DecorationRole, colour)
-            if name == self._selected:
-                table.selectRow(row)
+            if name == flow_scan.selected:
+                table.setCurrentCell(row, 0)

@@ -68,6 +68,7 @@ def test_from_a_click_to_saved_files_with_the_numbers_of_the_command_line(resear
     desktop.select("PCFlowSegmentation")
     assert views.is_arranged()
     assert reader.ui.velocityBox.currentText == "favmf-filtered"
+    mouse.click(reader.view(), cases.ras(cases.click("AAo").centre))
     reader.drag_inwards("AAo")
     net_ml = reader.scan.result.vessels["AAo"].flow.net_ml
     desktop.select("PCFlowFilter")
@@ -86,7 +87,7 @@ def flow_scan(researcher):
 def test_rendered_arrows_turn_as_the_blood_does_on_a_double_oblique_scan(researcher, key):
     flow_scan = fields.open_swirl(noise_cm_s=0)
     researcher.apply()
-    researcher.ui.frameSlider.value = 1
+    researcher.ui.seekWidget.slider().value = 1
     drawn, view = researcher.arrow_pixels(key), researcher.view(key)
     tails = fields.arrows(flow_scan.record.get(f"FilterArrows{key}"))[0]
     cm_s_per_mm = float(researcher.ui.arrowsBox.text.split()[-2])
@@ -118,7 +119,7 @@ def test_rendered_maps_lie_on_the_vessel_and_show_what_their_legends_say(researc
     assert min(red, green) > 200 > 100 > blue, "clean flow is kept, which is yellow"
 
     peak = researcher.colours("After", [centre])
-    QTest.keyClick(researcher.ui.frameSlider, Qt.Key_End)
+    QTest.keyClick(researcher.ui.seekWidget.slider(), Qt.Key_End)
     assert flow_scan.frame != 1
     assert researcher.colours("After", [centre]).sum() < peak.sum() - 50
     marker = slicer.util.arrayFromTableColumn(flow_scan.record.get("FilterMarker"), "Time (ms)")
@@ -169,7 +170,7 @@ def test_two_patients_are_never_mixed(researcher, flow_scan):
     researcher.apply("gaussian")
     assert "(B)" in ui.caption.text
     assert researcher.cells != cells
-    ui.scanBox.activated.emit(0)
+    mouse.choose(ui.scanSelector, flow_scan.name)
     assert researcher.cells == cells
     assert ui.methodBox.currentText.startswith("adaptive")
     np.testing.assert_array_equal(researcher.view("Before").picture(), picture)
@@ -266,11 +267,13 @@ def test_a_vector_volume_and_a_segment(researcher):
     ui = researcher.ui
     fields.open_swirl()
     tube = fields.Tube(noise_cm_s=3, axes="LPS", per_cm_s=0.01, frames=2)
-    mouse.choose(ui.vectorsBox, "Flow")
-    assert ui.vectorsBox.count == ui.segmentBox.count == 1, "the scan's own nodes are not offered"
+    mouse.choose(ui.vectorsSelector, "Flow")
+    assert ui.vectorsSelector.nodeCount() == ui.segmentationSelector.nodeCount() == 1, (
+        "the scan's own nodes are not offered"
+    )
     assert "components and unit" in researcher.message
     assert not ui.applyButton.enabled
-    mouse.choose(ui.magnitudeBox, "Anatomy")
+    mouse.choose(ui.magnitudeSelector, "Anatomy")
     mouse.choose(ui.axesBox, "LPS")
     mouse.choose(ui.unitBox, "m/s")
     researcher.apply()
@@ -284,7 +287,7 @@ def test_a_vector_volume_and_a_segment(researcher):
     scrolled.SetSliceOffset(scrolled.GetSliceOffset() + 2)
     np.testing.assert_allclose(np.abs(fields.arrows(model)[0] @ tube.axis - depth_mm), 2, atol=1e-6)
     length_mm = np.abs(fields.arrows(model)[1]).sum()
-    ui.volumeSlider.value = 1
+    ui.seekWidget.slider().value = 1
     assert np.abs(fields.arrows(model)[1]).sum() == pytest.approx(length_mm / 2, rel=0.1)
 
     mouse.choose(ui.unitBox, "cm/s")

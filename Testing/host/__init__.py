@@ -1,7 +1,7 @@
 """Runs Slicer modules without the desktop, on Slicer's own C++ libraries and real Qt.
 
-`core` starts the real MRML scene and module logics. `pythonqt`, `views` and `desktop` stand in
-for the parts of the desktop that no package offers; docs/slicer.md lists them.
+`core` starts the real MRML scene and module logics. The rest stands in for the parts of the desktop
+that no package offers, and behaves as the desktop does wherever that has mattered.
 """
 
 import os

@@ -16,12 +16,14 @@ from types import SimpleNamespace
 import slicer
 from PySide6 import QtCore, QtWidgets
 
-from Testing.host import core, pythonqt
-from Testing.host.views import TableView, Viewport
+from Testing.host import core, pythonqt, widgets
+from Testing.host.views import LayoutManager, TableView
 
 ROOT = Path(__file__).parents[2]
 PANEL_WIDTH = 440
-EDITOR_NODE = "vtkMRMLSegmentEditorNode"
+WINDOW_SIZE = (1400, 860)
+# In pixels, as measured on the desktop: what is round the panel with the Sequences toolbar on show.
+BARS_HEIGHT, LOGO_HEIGHT, HELP_HEIGHT, DATA_PROBE_HEIGHT = 140, 25, 38, 140
 
 
 class ScriptedLoadableModule:
@@ -64,6 +66,16 @@ class ModuleWidget(QtWidgets.QWidget):
     isEntered = False
 
 
+class ModulePanel(QtWidgets.QScrollArea):
+    @property
+    def helpAndAcknowledgmentVisible(self):
+        return self.widget().layout().contentsMargins().top() > 0
+
+    @helpAndAcknowledgmentVisible.setter
+    def helpAndAcknowledgmentVisible(self, visible):
+        self.widget().layout().setContentsMargins(0, HELP_HEIGHT * visible, 0, 0)
+
+
 class DICOMLoadable:
     def __init__(self):
         self.files, self.name, self.tooltip, self.warning = [], "Unknown", "", ""
@@ -75,6 +87,25 @@ class DICOMPlugin:
         self.loadType = "Generic DICOM"
 
 
+class SegmentEditor:
+    """Its widget, as far as choosing what to paint on goes."""
+
+    def __init__(self):
+        self.editor = self
+
+    def setSegmentationNode(self, node):
+        self.segmentation = node
+
+    def setCurrentSegmentID(self, segment_id):
+        self.segment_id = segment_id
+
+    def setSourceVolumeNode(self, volume):
+        """It replaces the picture in each view that lacks this volume."""
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            if volume.GetID() not in (view.GetBackgroundVolumeID(), view.GetForegroundVolumeID()):
+                view.SetBackgroundVolumeID(volume.GetID())
+
+
 class Dialogs:
     """File dialogs, questions and pip, which take their answers from `answers`, in order."""
 
@@ -84,6 +115,8 @@ class Dialogs:
         self.opened_urls = []
 
     def ask(self, question):
+        cursor = QtWidgets.QApplication.overrideCursor()
+        assert not cursor or cursor.shape() != QtCore.Qt.WaitCursor, f"busy while asking {question}"
         self.asked.append(question)
         answer = self.answers.popleft()
         return answer() if callable(answer) else answer
@@ -111,35 +144,63 @@ class Desktop:
         self.dialogs = Dialogs()
         self.panels = {}
         self.selected = None
-        self.toolbar_browser = None
+        self.toolbar = widgets.SequencesToolBar()
+        self.segment_editor = SegmentEditor()
         self._start_up_slots = None  # a list only while Slicer is starting
         self._install_names(qt)
 
-        self.window = QtWidgets.QWidget()
-        self.stack = QtWidgets.QStackedWidget()
-        self.stack.setFixedWidth(PANEL_WIDTH)
-        self.viewport = Viewport(self.application)
-        layout = QtWidgets.QHBoxLayout(self.window)
-        layout.addWidget(self.stack)
-        layout.addWidget(self.viewport, 1)
-        self.window.setFixedSize(1400, 860)
-        self.window.show()
+        self.layout_manager = LayoutManager(self.application)
+        self._build_window()
 
         # The desktop's Sequences module drives playback from such a timer.
         self.playback = QtCore.QTimer(self.window)
         self.playback.timeout.connect(slicer.modules.sequences.logic().UpdateAllProxyNodes)
         self.playback.start(20)
 
+    def _build_window(self):
+        self.window = QtWidgets.QWidget()
+        self.layout_menu = QtWidgets.QMenu(self.window, objectName="LayoutMenu")
+        self.logo = QtWidgets.QLabel(objectName="LogoLabel")
+        self.logo.setFixedHeight(LOGO_HEIGHT)
+        self.data_probe = widgets.ctkCollapsibleButton()
+        self.data_probe.setObjectName("DataProbeCollapsibleWidget")
+        readings = QtWidgets.QWidget()
+        readings.setFixedHeight(DATA_PROBE_HEIGHT - widgets.HEADER_HEIGHT)
+        QtWidgets.QVBoxLayout(self.data_probe).addWidget(readings)
+        self.data_probe.layout().setContentsMargins(0, 0, 0, 0)
+
+        self.scroll_area = ModulePanel(widgetResizable=True, objectName="ModulePanel")
+        self.scroll_area.setFixedWidth(PANEL_WIDTH)
+        self.scroll_area.setWidget(QtWidgets.QWidget())
+        self.stack = QtWidgets.QVBoxLayout(self.scroll_area.widget())
+        self.stack.setContentsMargins(0, HELP_HEIGHT, 0, 0)
+        self.stack.addStretch()
+
+        grid = QtWidgets.QGridLayout(self.window)
+        grid.setContentsMargins(0, BARS_HEIGHT, 0, 0)
+        grid.setSpacing(0)
+        for row, widget in enumerate((self.logo, self.scroll_area, self.data_probe)):
+            grid.addWidget(widget, row, 0)
+        grid.addWidget(self.layout_manager.viewport, 0, 1, 3, 1)
+        grid.setColumnStretch(1, 1)
+        grid.setRowStretch(1, 1)
+        self.window.setFixedSize(*WINDOW_SIZE)
+        self.window.show()
+        self.window.activateWindow()
+
     def _install_names(self, qt):
-        dialogs = self.dialogs
+        dialogs, sequences = self.dialogs, slicer.modules.sequences
         slicer.app = SimpleNamespace(
             applicationLogic=lambda: self.application,
+            layoutManager=lambda: self.layout_manager,
             processEvents=qt.QApplication.processEvents,
             connect=self._connect,
         )
-        slicer.modules.sequences.showSequenceBrowser = functools.partial(
-            setattr, self, "toolbar_browser"
-        )
+        qt.QUiLoader = widgets.UiLoader
+        sequences.toolBar = lambda: self.toolbar
+        sequences.showSequenceBrowser = self.toolbar.setActiveBrowserNode
+        sequences.updateAllVirtualOutputNodes = sequences.logic().UpdateAllProxyNodes
+        slicer.util.selectedModule = lambda: self.selected
         slicer.util.mainWindow = lambda: self.window if self._start_up_slots is None else None
         slicer.util.selectModule = self.select
         slicer.util.getModuleWidget = self.panel
@@ -162,8 +223,8 @@ class Desktop:
         _module("DICOMLib", DICOMPlugin=DICOMPlugin, DICOMLoadable=DICOMLoadable)
 
     def _connect(self, signal, slot):
-        assert signal == "startupCompleted()"
-        if self._start_up_slots is not None:
+        assert signal in ("startupCompleted()", "aboutToQuit()")
+        if signal == "startupCompleted()" and self._start_up_slots is not None:
             self._start_up_slots.append(slot)
 
     def load(self, name, root=ROOT, *, dropped=False):
@@ -189,10 +250,13 @@ class Desktop:
 
     def panel(self, name):
         """A module's widget, set up on first use."""
+        if name == "SegmentEditor":
+            return self.segment_editor
         if name not in self.panels:
             parent = ModuleWidget()
             QtWidgets.QVBoxLayout(parent).setContentsMargins(0, 0, 0, 0)
-            self.stack.addWidget(parent)
+            self.stack.insertWidget(0, parent)
+            parent.hide()
             self._set_up(name, parent)
         return self.panels[name]
 
@@ -215,13 +279,10 @@ class Desktop:
         if self.selected in self.panels:
             self.panels[self.selected].parent.isEntered = False
             self.panels[self.selected].exit()
+            self.panels[self.selected].parent.hide()
         self.selected = name
-        if name == "SegmentEditor" and not slicer.mrmlScene.GetFirstNodeByClass(EDITOR_NODE):
-            editor = getattr(slicer, EDITOR_NODE)()  # all that is used of that module
-            editor.SetSingletonTag(name)
-            slicer.mrmlScene.AddNode(editor)
         if (ROOT / name).is_dir():
-            self.stack.setCurrentWidget(self.panel(name).parent)
+            self.panel(name).parent.show()
             self.panel(name).parent.isEntered = True
             self.panel(name).enter()
         self.settle()
@@ -236,19 +297,21 @@ class Desktop:
         self.panels.clear()
         QtWidgets.QApplication.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)
         slicer.mrmlScene.Clear(False)
+        self.window.setFixedSize(*WINDOW_SIZE)
+        self.settle()
         for record in vars(self.dialogs).values():
             record.clear()
 
     def settle(self):
         """Run the event loop until what was put off has been done."""
-        for _ in range(3):
+        for _ in range(6):
             QtWidgets.QApplication.processEvents()
 
     def view(self, name):
-        return self.viewport.view(name)
+        return self.layout_manager.views[name]
 
     def screenshot(self, path):
-        for view in self.viewport.views.values():
+        for view in self.layout_manager.views.values():
             if isinstance(view, TableView):
                 view.fill()
         self.settle()

@@ -4,13 +4,16 @@ import contextlib
 import sys
 
 import pytest
+import vtk
 
 from Testing.host import core
 
 
 @contextlib.contextmanager
 def _no_swallowed_errors():
-    """VTK observers and Qt slots print an exception and carry on. Here it fails the test."""
+    """What the desktop would print or put in its error log fails the test."""
+    log = vtk.vtkStringOutputWindow()
+    vtk.vtkOutputWindow.SetInstance(log)
     swallowed = []
     original, sys.excepthook = sys.excepthook, lambda _, error, __: swallowed.append(error)
     try:
@@ -19,6 +22,9 @@ def _no_swallowed_errors():
         sys.excepthook = original
     if swallowed:
         raise AssertionError("An observer or slot raised an exception") from swallowed[0]
+    # Slicer's colour tables that come from files are not in the package.
+    entries = [text for text in log.GetOutput().split("\n\n") if "ColorTableNodeFile" not in text]
+    assert not "".join(entries).strip(), entries
 
 
 @pytest.fixture

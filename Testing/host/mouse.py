@@ -9,16 +9,18 @@ NO_KEY, CONTROL = QtCore.Qt.NoModifier, QtCore.Qt.ControlModifier
 
 
 def _settle():
-    for _ in range(3):
+    for _ in range(6):
         QtWidgets.QApplication.processEvents()
 
 
-def _reach(widget):
-    """Open the tabs that `widget` is on, and insist that it can be used."""
+def reach(widget):
+    """Open the tabs and sections that `widget` is in, and insist that it can be used."""
     ancestor = widget
     while (parent := ancestor.parentWidget()) is not None:
         if isinstance(parent.parentWidget(), QtWidgets.QTabWidget):
             parent.parentWidget().setCurrentWidget(ancestor)
+        if getattr(parent, "collapsed", False):
+            QTest.mouseClick(parent, LEFT, pos=QtCore.QPoint(8, 8))
         ancestor = parent
     _settle()
     assert widget.visible, f"{widget.name} is hidden"
@@ -26,14 +28,14 @@ def _reach(widget):
 
 
 def press(button):
-    _reach(button)
+    reach(button)
     QTest.mouseClick(button, LEFT, pos=QtCore.QPoint(8, button.height // 2))
     _settle()
 
 
 def choose(combo_box, text):
     """Pick the entry that starts with `text`."""
-    _reach(combo_box)
+    reach(combo_box)
     index = combo_box.findText(text, QtCore.Qt.MatchStartsWith)
     assert index >= 0, f"{text!r} is not offered"
     combo_box.setCurrentIndex(index)
@@ -42,7 +44,7 @@ def choose(combo_box, text):
 
 
 def type_into(field, text):
-    _reach(field)
+    reach(field)
     field.selectAll()
     QTest.keyClick(field, QtCore.Qt.Key_Delete)
     QTest.keyClicks(field, text)
@@ -51,7 +53,7 @@ def type_into(field, text):
 
 
 def click_item(view, item):
-    _reach(view)
+    reach(view)
     QTest.mouseClick(view.viewport(), LEFT, pos=view.visualItemRect(item).center())
     _settle()
 
@@ -88,4 +90,31 @@ def drag(view, start_ras, end_ras):
 def delete_at(view, ras):
     hover(view, ras)
     QTest.keyClick(view, QtCore.Qt.Key_Delete)
+    _settle()
+
+
+def keys(widget, sequence):
+    """Press "Ctrl+Z", say, while `widget` has the focus."""
+    widget.setFocus()
+    QTest.keySequence(widget, QtGui.QKeySequence(sequence))
+    _settle()
+
+
+def wheel(view, notches, keys=NO_KEY):
+    """Positive is towards the user."""
+    centre, turn = (
+        QtCore.QPointF(view.rect.center()),
+        QtCore.QPoint(0, -120 * int(np.sign(notches))),
+    )
+    phase = QtCore.Qt.NoScrollPhase
+    for _ in range(abs(notches)):
+        event = QtGui.QWheelEvent(
+            centre, centre, QtCore.QPoint(), turn, NO_BUTTON, keys, phase, False
+        )
+        QtWidgets.QApplication.sendEvent(view, event)
+    _settle()
+
+
+def click_at(widget, x, y):
+    QTest.mouseClick(widget, LEFT, pos=QtCore.QPoint(round(x), round(y)))
     _settle()

@@ -9,22 +9,22 @@ import inspect
 import sys
 import types
 
-from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 
 # PySide calls the first three itself, and crashes if they are not methods. The last is also the
 # name of a static function, which PythonQt keeps.
 STAY_METHODS = {"sizeHint", "minimumSizeHint", "spacing", "singleShot"}
 # Patching every class would load all of Qt. A module that needs another adds it here.
 CLASSES = {
-    QtCore: "QObject QEventLoop QFile QTimer QUrl Qt",
-    QtGui: "QAction QColor",
-    QtUiTools: "QUiLoader",
+    QtCore: "QObject QCoreApplication QEvent QEventLoop QFile QPoint QSettings QTimer QUrl Qt",
+    QtGui: "QAction QColor QIcon QKeySequence QShortcut",
     QtWidgets: """QWidget QAbstractButton QAbstractItemView QAbstractSlider QAbstractSpinBox
         QApplication QCheckBox QComboBox QDoubleSpinBox QFormLayout QFrame QGridLayout QGroupBox
         QHBoxLayout QHeaderView QLabel QLineEdit QListWidget QListWidgetItem QMenu QProgressBar
-        QPushButton QRadioButton QSizePolicy QSlider QSpinBox QTableView QTableWidget
+        QPushButton QRadioButton QScrollArea QSizePolicy QSlider QSpinBox QTableView QTableWidget
         QTableWidgetItem QTabWidget QToolButton QVBoxLayout""",
 }
+NO_PROPERTIES_USED = {"QFile", "QSettings", "QCoreApplication"}
 _read, _write = QtCore.QObject.property, QtCore.QObject.setProperty
 _look_up = QtCore.QObject.__getattribute__
 
@@ -50,7 +50,8 @@ def _set_attribute(self, name, value):
 
 
 def _connect(self, signature, slot):
-    if self.metaObject().indexOfSignal(signature) < 0:
+    is_stand_ins = signature in getattr(type(self), "SIGNALS", ())  # with Slicer's types
+    if not is_stand_ins and self.metaObject().indexOfSignal(signature) < 0:
         raise ValueError(f"{type(self).__name__} has no signal {signature}")
     name, _, argument_types = signature.removesuffix(")").partition("(")
     offered = len(argument_types.split(",")) if argument_types else 0
@@ -58,6 +59,7 @@ def _connect(self, signature, slot):
     takes_all = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters)
     count = offered if takes_all else min(offered, len(parameters))
     relays = (lambda: slot(), lambda a: slot(a), lambda a, b: slot(a, b))
+    relays += (None, lambda a, b, c, d: slot(a, b, c, d))
     getattr(self, name).connect(relays[count])
     return True
 
@@ -74,6 +76,7 @@ def _patch(qt_class):
         if described.name() not in STAY_METHODS:
             setattr(qt_class, described.name(), _property(described.name(), described.isWritable()))
     qt_class.name = _property("objectName", writable=True)
+    qt_class.className = lambda self: self.metaObject().className()
     qt_class.__getattribute__ = _get_attribute
     qt_class.__setattr__ = _set_attribute
 
@@ -87,6 +90,6 @@ def install():
         for name in names.split():
             qt_class = getattr(library, name)
             setattr(qt, name, qt_class)
-            if name != "QFile" and issubclass(qt_class, QtCore.QObject):  # it only feeds loadUI
+            if name not in NO_PROPERTIES_USED and issubclass(qt_class, QtCore.QObject):
                 _patch(qt_class)
     return qt

@@ -4,6 +4,7 @@ Slice views run Slicer's own slice logic, displayable managers and interactor st
 off screen. The plot and table views only draw the nodes that they are given.
 """
 
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -22,14 +23,29 @@ DISPLAYABLE_MANAGERS = [
 ]
 
 
+KEY_NAMES = {"Space": "space", "Del": "Delete"}
+
+
 class RenderedView(QtWidgets.QWidget):
-    """Shows an off-screen VTK window."""
+    """Shows an off-screen VTK window, and passes the user's input to its interactor."""
 
     def __init__(self, render_window):
         super().__init__()
         self.render_window = render_window
         render_window.SetOffScreenRendering(True)
         render_window.SetMultiSamples(0)
+        self.setMouseTracking(True)
+        self.setFocusPolicy(QtCore.Qt.WheelFocus)
+        self._interactor = vtk.vtkGenericRenderWindowInteractor()
+        self._interactor.SetRenderWindow(render_window)
+        self._interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self._interactor.EnableRenderOff()
+
+    def interactor(self):
+        return self._interactor
+
+    def renderWindow(self):
+        return self.render_window
 
     def picture(self):
         """A fresh rendering as (row, column, RGB), top row first."""
@@ -41,6 +57,7 @@ class RenderedView(QtWidgets.QWidget):
 
     def resizeEvent(self, event):
         self.render_window.SetSize(event.size().width(), event.size().height())
+        self._interactor.SetSize(*self.render_window.GetSize())
 
     def paintEvent(self, _event):
         # Software rendering is slow, so it is done only for a screenshot.
@@ -50,23 +67,73 @@ class RenderedView(QtWidgets.QWidget):
             image = QtGui.QImage(rgb.data, width, height, 3 * width, QtGui.QImage.Format_RGB888)
             QtGui.QPainter(self).drawImage(0, 0, image)
 
+    def _forward(self, event, name, repeat=0):
+        position = event.position().toPoint()
+        control = bool(event.modifiers() & QtCore.Qt.ControlModifier)
+        self._interactor.SetEventInformationFlipY(
+            position.x(), position.y(), control, 0, "\0", repeat
+        )
+        self._interactor.InvokeEvent(name)
+
+    @staticmethod
+    def _button(event):
+        return "Right" if event.button() == QtCore.Qt.RightButton else "Left"
+
+    def mouseMoveEvent(self, event):
+        self._forward(event, "MouseMoveEvent")
+
+    def mousePressEvent(self, event):
+        self._forward(event, f"{self._button(event)}ButtonPressEvent")
+
+    def mouseReleaseEvent(self, event):
+        self._forward(event, f"{self._button(event)}ButtonReleaseEvent")
+
+    def wheelEvent(self, event):
+        self._forward(
+            event, f"MouseWheel{'Forward' if event.angleDelta().y() > 0 else 'Backward'}Event"
+        )
+
+    def keyPressEvent(self, event):
+        name = QtGui.QKeySequence(event.key()).toString()
+        code = "\x7f" if name == "Del" else "\0"
+        self._interactor.SetKeyEventInformation(0, 0, code, 1, KEY_NAMES.get(name, name))
+        self._interactor.InvokeEvent("KeyPressEvent")
+
+
+class SliceController(QtCore.QObject):
+    """A new view's slider queues a jump to offset 0, which arrives after the view is framed.
+
+    Here views last, so that happens each time that one comes up.
+    """
+
+    slid = QtCore.Signal(float)
+
+    def __init__(self, logic):
+        super().__init__()
+        self.logic = logic
+        self.showSliceOffsetSlider = True
+        self._slider = SimpleNamespace(spinBoxVisible=True)
+        self.slid.connect(self._jump, QtCore.Qt.QueuedConnection)
+
+    def sliceOffsetSlider(self):
+        return self._slider
+
+    @QtCore.Slot(float)
+    def _jump(self, offset_mm):
+        self.logic.SetSliceOffset(offset_mm)
+
 
 class SliceView(RenderedView):
     def __init__(self, application, node):
         super().__init__(vtk.vtkRenderWindow())
         self.node = node
-        self.setMouseTracking(True)
         renderer, overlay = vtk.vtkRenderer(), vtk.vtkRenderer()
         overlay.SetLayer(1)
         self.render_window.SetNumberOfLayers(2)
         for layer in (renderer, overlay):
             layer.GetActiveCamera().ParallelProjectionOn()
             self.render_window.AddRenderer(layer)
-        self.interactor = vtk.vtkGenericRenderWindowInteractor()
-        self.interactor.SetRenderWindow(self.render_window)
-        self.interactor.SetInteractorStyle(vtk.vtkInteractorStyleUser())
-        self.interactor.EnableRenderOff()
-        self.interactor.Initialize()
+        self._interactor.Initialize()
 
         mapper = vtk.vtkImageMapper()
         mapper.SetColorWindow(255)
@@ -92,8 +159,20 @@ class SliceView(RenderedView):
         self.observer = slicer.vtkMRMLSliceViewInteractorStyle()
         self.observer.SetSliceLogic(self.logic)
         self.observer.SetDisplayableManagers(self.managers)
-        self.observer.SetInteractor(self.interactor)
+        self.observer.SetInteractor(self._interactor)
         slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndBatchProcessEvent, self._fit_node)
+        self._controller = SliceController(self.logic)
+
+    def sliceController(self):
+        return self._controller
+
+    sliceVerticalController = sliceController
+
+    def sliceView(self):
+        return self
+
+    def mrmlSliceNode(self):
+        return self.node
 
     def picture(self):
         connection = self.logic.GetImageDataConnection()
@@ -113,37 +192,10 @@ class SliceView(RenderedView):
 
     def resizeEvent(self, event):
         super().resizeEvent(event)
-        self.interactor.SetSize(*self.render_window.GetSize())
         self._fit_node()
 
     def _fit_node(self, *_):
         self.logic.ResizeSliceNode(*self.render_window.GetSize())
-
-    def _forward(self, event, name, repeat=0):
-        position = event.position().toPoint()
-        control = bool(event.modifiers() & QtCore.Qt.ControlModifier)
-        self.interactor.SetEventInformationFlipY(
-            position.x(), position.y(), control, 0, "\0", repeat
-        )
-        self.interactor.InvokeEvent(name)
-
-    @staticmethod
-    def _button(event):
-        return "Right" if event.button() == QtCore.Qt.RightButton else "Left"
-
-    def mouseMoveEvent(self, event):
-        self._forward(event, "MouseMoveEvent")
-
-    def mousePressEvent(self, event):
-        self._forward(event, f"{self._button(event)}ButtonPressEvent")
-
-    def mouseReleaseEvent(self, event):
-        self._forward(event, f"{self._button(event)}ButtonReleaseEvent")
-
-    def keyPressEvent(self, event):
-        self.interactor.SetKeyEventInformation(0, 0, "\x7f", 1, "Delete")
-        if event.key() == QtCore.Qt.Key_Delete:
-            self.interactor.InvokeEvent("KeyPressEvent")
 
 
 class PlotView(RenderedView):
@@ -151,16 +203,37 @@ class PlotView(RenderedView):
         self.view = vtk.vtkContextView()
         super().__init__(self.view.GetRenderWindow())
         self.node = node
+        self._chart = vtk.vtkChartXY()
+        self.view.GetScene().AddItem(self._chart)
+        self.view.GetRenderer().SetBackground(0, 0, 0)
+        self._chart.GetBackgroundBrush().SetColor(255, 253, 246, 255)
+        self._is_frozen = False
+
+    def controllerWidget(self):
+        return QtWidgets.QWidget()
+
+    def plotView(self):
+        return self
+
+    def chart(self):
+        return self._chart
+
+    def hideEvent(self, _event):
+        """Once hidden, a plot shows its last picture until it is asked to update."""
+        self._is_frozen = True
+
+    def update(self):
+        self._is_frozen = False
 
     def picture(self):
-        self.view.GetScene().ClearItems()
-        if chart_node := self.node.GetPlotChartNode():
-            self.view.GetScene().AddItem(_chart(chart_node))
+        if not self._is_frozen:
+            self._chart.ClearPlots()
+            if chart_node := self.node.GetPlotChartNode():
+                _fill(self._chart, chart_node)
         return super().picture()
 
 
-def _chart(node):
-    chart = vtk.vtkChartXY()
+def _fill(chart, node):
     chart.SetShowLegend(node.GetLegendVisibility())
     chart.GetLegend().SetLabelSize(node.GetLegendFontSize())
     for side, title in ((1, node.GetXAxisTitle()), (0, node.GetYAxisTitle())):
@@ -177,13 +250,20 @@ def _chart(node):
             line.SetColorF(*series.GetColor())
             line.SetWidth(series.GetLineWidth())
             line.SetLabel(series.GetName())
-    return chart
+    if not node.GetXAxisRangeAuto():
+        chart.GetAxis(1).SetBehavior(vtk.vtkAxis.FIXED)
+        chart.GetAxis(1).SetRange(*node.GetXAxisRange())
 
 
 class TableView(QtWidgets.QTableWidget):
     def __init__(self, _application, node):
         super().__init__()
         self.node = node
+
+    controllerWidget = PlotView.controllerWidget
+
+    def tableView(self):
+        return self
 
     def fill(self):
         node = self.node.GetTableNode()
@@ -205,40 +285,50 @@ VIEW_CLASSES = {
 }
 
 
-class Viewport(QtWidgets.QWidget):
+class LayoutManager(QtCore.QObject):
     """Follows the scene's layout node. Slicer's own layout logic makes the view nodes."""
+
+    layoutChanged = QtCore.Signal(int)
 
     def __init__(self, application):
         super().__init__()
         self.application = application
         self.views = {}
         self.description = None
-        self.arranged = QtWidgets.QWidget()
-        QtWidgets.QVBoxLayout(self).setContentsMargins(0, 0, 0, 0)
+        self.viewport, self.arranged = QtWidgets.QWidget(), QtWidgets.QWidget()
+        QtWidgets.QVBoxLayout(self.viewport).setContentsMargins(0, 0, 0, 0)
         self.logic = slicer.vtkMRMLLayoutLogic()
         self.logic.SetMRMLScene(slicer.mrmlScene)
+        self.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalView)
         self.logic.GetLayoutNode().AddObserver("ModifiedEvent", self._arrange, -1.0)
         slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndBatchProcessEvent, self._arrange, -1.0)
 
-    def view(self, name):
-        """The widget of the view node with this singleton tag."""
-        return self.views[name]
+    @property
+    def layout(self):
+        return self.logic.GetLayoutNode().GetViewArrangement()
+
+    def setLayout(self, layout_id):
+        self.logic.GetLayoutNode().SetViewArrangement(layout_id)
+
+    def viewWidget(self, node):
+        return self.views.get(node.GetSingletonTag())
 
     def _arrange(self, *_):
         node = self.logic.GetLayoutNode()
         description = node.GetCurrentLayoutDescription()
-        # Slicer's built-in layouts are not drawn: they need 3D views.
-        is_custom = node.GetViewArrangement() > node.SlicerLayoutUserView
-        if slicer.mrmlScene.IsBatchProcessing() or not is_custom or description == self.description:
+        if slicer.mrmlScene.IsBatchProcessing() or description == self.description:
             return
         self.description = description
         for view in self.views.values():
             view.setParent(None)
         self.arranged.setParent(None)
-        self.arranged = self._build(ElementTree.fromstring(description))
-        self.layout().addWidget(self.arranged)
-        self.arranged.show()
-        self.layout().activate()
+        # Slicer's built-in layouts are not drawn: they need 3D views.
+        if self.layout > node.SlicerLayoutUserView:
+            self.arranged = self._build(ElementTree.fromstring(description))
+            self.viewport.layout().addWidget(self.arranged)
+            self.arranged.show()
+            self.viewport.layout().activate()
+        self.layoutChanged.emit(self.layout)
 
     def _build(self, element):
         if element.tag == "view":
@@ -246,6 +336,8 @@ class Viewport(QtWidgets.QWidget):
             if name not in self.views:
                 node = slicer.mrmlScene.GetSingletonNode(name, node_class)
                 self.views[name] = VIEW_CLASSES[node_class](self.application, node)
+            if isinstance(self.views[name], SliceView):
+                self.views[name].sliceController().slid.emit(0.0)
             return self.views[name]
         box = QtWidgets.QWidget()
         is_row = element.get("type") == "horizontal"

@@ -25,7 +25,7 @@ def main(extension, dicom_folder, out):
     window.load("PCFlowSegmentation", root=extension, dropped=True)
     from pcflow.scene import views
 
-    assert window.viewport.logic.GetLayoutNode().IsLayoutDescription(views.LAYOUT_ID)
+    assert window.layout_manager.logic.GetLayoutNode().IsLayoutDescription(views.LAYOUT_ID)
     from Testing.panel.user import User
 
     user = User(window)

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from xml.etree import ElementTree
 
 import pytest
 import slicer
@@ -48,13 +47,6 @@ def test_cmake_lists_every_file(folder):
         "run python -m Testing.cmake_lists"
     )
     assert f"add_subdirectory({folder.name})" in (ROOT / "CMakeLists.txt").read_text()
-
-
-@each_module
-def test_the_form_has_only_widgets_that_the_host_has_for_real(folder):
-    (form,) = folder.glob("Resources/UI/*.ui")
-    classes = {widget.get("class") for widget in ElementTree.parse(form).iter("widget")}
-    assert all(re.fullmatch("Q[A-Z].*", name) for name in classes)
 
 
 def test_a_copy_from_cmakes_lists_runs_on_what_slicer_bundles(dicom_folder, tmp_path):

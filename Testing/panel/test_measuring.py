@@ -53,7 +53,7 @@ def test_from_a_click_to_a_reopened_scene_with_the_command_lines_numbers(
     user.desktop.settle()
     assert cases.net_volumes(user.scan) == {"AAo": dragged_ml}
 
-    user.ui.frameSlider.value = frame + 2
+    user.ui.seekWidget.slider().value = frame + 2
     user.drag_inwards("AAo", side=views.RIGHT)
     assert user.scan.result.vessels["AAo"].contours.edited == {frame, frame + 2}
     user.save(tmp_path / "panel")
@@ -66,7 +66,7 @@ def test_from_a_click_to_a_reopened_scene_with_the_command_lines_numbers(
 def test_on_a_double_oblique_scan_segment_and_handles_are_drawn_on_the_vessel(reader):
     """Judged from the rendered pixels alone: the vessel is the bright disc on the screen."""
     view, nodes = reader.view(), reader.scan.nodes("AAo")
-    nodes.curve.GetDisplayNode().SetPropertiesLabelVisibility(False)
+    nodes.label.SetDisplayVisibility(False)
     nodes.segmentation.GetDisplayNode().SetOpacity2DFill(0.5)
 
     def picture(*, segment=False, curve=False):
@@ -126,11 +126,11 @@ def test_the_views_arrange_themselves(user):
 
 def test_the_cine_plays_and_pauses(reader):
     start, deadline = reader.scan.frame, time.monotonic() + 20
-    mouse.press(reader.ui.playButton)
+    mouse.press(reader.ui.pushButton_VcrPlayPause)
     while reader.scan.frame == start and time.monotonic() < deadline:
         reader.desktop.settle()
-    assert reader.ui.frameSlider.value == reader.scan.frame != start
-    mouse.press(reader.ui.playButton)
+    assert reader.ui.seekWidget.slider().value == reader.scan.frame != start
+    mouse.press(reader.ui.pushButton_VcrPlayPause)
     assert not reader.scan.playing
     assert reader.scan.nodes("AAo").curve.GetDisplayVisibility()
     assert reader.scan.take_painting() == []
@@ -138,7 +138,7 @@ def test_the_cine_plays_and_pauses(reader):
 
 def test_a_box_and_an_outline_mark_vessels(user, dicom_folder):
     user.open_folder(dicom_folder)
-    user.ui.frameSlider.value = 12
+    user.ui.seekWidget.slider().value = 12
     mouse.choose(user.ui.toolBox, "with a box")
     user.press_name("DAo")
     wall = cases.wall("DAo", 12)
@@ -159,7 +159,7 @@ def test_a_box_and_an_outline_mark_vessels(user, dicom_folder):
     assert [box["x0"], box["y1"]] == pytest.approx(
         [wall[:, 0].min() - 1, wall[:, 1].max() + 1], abs=0.3
     )
-    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsNode")) == 2
+    assert len(slicer.util.getNodesByClass("vtkMRMLMarkupsNode")) == 4  # handles and labels
 
 
 def test_find_rename_flip_and_delete(user, dicom_folder):
@@ -198,8 +198,8 @@ def test_handles_are_added_and_removed_in_the_view(reader):
     assert len(reader.handles("AAo")) == len(before) + 1
     for handle in before[3:5]:
         mouse.delete_at(reader.view(), handle)
-    reader.ui.frameSlider.value += 1
-    reader.ui.frameSlider.value -= 1
+    reader.ui.seekWidget.slider().value += 1
+    reader.ui.seekWidget.slider().value -= 1
     assert len(reader.handles("AAo")) == len(before) - 1
     assert reader.scan.result.vessels["AAo"].contours.edited == {reader.scan.frame}
 
@@ -215,8 +215,7 @@ def test_without_following_a_drag_changes_its_own_frame_only(reader):
 def test_painting_is_taken_in_on_return_from_segment_editor(reader):
     before = cases.net_volumes(reader.scan)["AAo"]
     mouse.press(reader.ui.paintButton)
-    editor = slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
-    assert editor.GetSegmentationNode() is reader.scan.nodes("AAo").segmentation
+    assert reader.desktop.segment_editor.segmentation is reader.scan.nodes("AAo").segmentation
     assert not reader.scan.nodes("AAo").curve.GetDisplayVisibility()
     mask = cases.segment_on_scan_grid(reader.scan, "AAo")
     mask[: round(cases.click("AAo").y)] = False
@@ -274,14 +273,11 @@ def test_a_warning_jumps_to_its_frames(user):
         "AAo", replace(cases.simulation().truth["AAo"].contours, confidence=confidence)
     )
     user.desktop.settle()
-    warnings = user.ui.warningList
-    (item,) = [
-        warnings.item(r) for r in range(warnings.count) if "9, 14" in warnings.item(r).text()
-    ]
+    (label,) = [label for label in user.panel.warnings.labels if "9, 14" in label.text]
     visited = []
     for _ in range(3):
-        mouse.click_item(warnings, item)
-        visited.append(user.ui.frameSlider.value)
+        mouse.click_at(label, 20, 6)
+        visited.append(user.ui.seekWidget.slider().value)
     assert visited == [9, 14, 9]
 
 
@@ -290,7 +286,7 @@ def test_the_panel_follows_the_scene(reader):
     second = workspace().add(cases.scan(patient_id="OTHER", study_uid="1.2.3"))
     assert reader.cells(reader.ui.vesselTable) == {}
     reader.press_name("DAo")
-    mouse.choose(reader.ui.scanBox, first.name)  # a click meant for one patient ends with them
+    mouse.choose(reader.ui.scanSelector, first.name)  # a click meant for one patient ends with them
     mouse.click(reader.view(), cases.ras(cases.click("DAo").centre))
     assert (list(reader.cells(reader.ui.vesselTable)), second.result.vessels) == (["AAo"], {})
 
@@ -306,4 +302,4 @@ def test_the_panel_follows_the_scene(reader):
     reader.press_name("DAo")
     slicer.mrmlScene.Clear(False)
     assert reader.message.startswith("Open a folder")
-    assert not reader.ui.tabs.visible
+    assert not reader.ui.scanFrame.visible

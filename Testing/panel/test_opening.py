@@ -37,7 +37,7 @@ def assert_is_the_oblique_scan(scan):
 
 def test_the_demo_opens_by_one_button(user):
     mouse.press(user.ui.demoButton)
-    assert "Demo" in user.ui.scanBox.currentText
+    assert "Demo" in user.ui.scanSelector.currentText
     assert user.panel.vessels.placing.is_active
 
 
@@ -104,8 +104,8 @@ def test_cines_in_the_scene_open_once_their_facts_are_given(user):
     assert "time between frames" in user.message
     user.state(frame_interval_ms="43")
     assert "swapped" in user.message
-    mouse.choose(user.ui.magnitudeBox, "anatomy")
-    mouse.choose(user.ui.phaseBox, "phase")
+    mouse.choose(user.ui.magnitudeSelector, "anatomy")
+    mouse.choose(user.ui.phaseSelector, "phase")
     user.state()
     assert_is_the_oblique_scan(user.scan.scan)
 
@@ -177,7 +177,7 @@ def test_saved_results_ask_for_their_images_and_keep_their_settings(user, dicom_
     user.open_other("Saved results", tmp_path, "")
     assert "were not found" in user.message
     user.open_other("Saved results", tmp_path, dicom_folder)
-    assert user.message.startswith("Press Play")
+    assert user.message.startswith("Play to")
     assert cases.net_volumes(user.scan) == {n: v["net_ml"] for n, v in saved["vessels"].items()}
     user.drag_inwards("AAo")
     user.save(tmp_path)

@@ -27,7 +27,7 @@ def add_scan(series_number, *names, speed=1.0, rr_ms=860.0):
 
 
 def quantities(user):
-    user.ui.tabs.setCurrentWidget(user.ui.studyTab)
+    mouse.reach(user.ui.heightField)
     return {
         label: float(row[0].split()[0]) for label, row in user.cells(user.ui.quantityTable).items()
     }

@@ -1,6 +1,6 @@
 import pytest
 
-from Testing.host.fixtures import mrml_scene  # noqa: F401
+from Testing.host.fixtures import desktop, mrml_scene  # noqa: F401
 
 
 @pytest.fixture

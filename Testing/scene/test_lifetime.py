@@ -193,13 +193,15 @@ def test_deleting_a_vessels_node_deletes_the_vessel_until_undone(flow_scan, mrml
 
 
 @pytest.mark.parametrize("what", ["record", "Magnitude", "Velocity", "folder"])
-def test_deleting_the_images_takes_their_numbers_along(flow_scan, mrml_scene, what):
+def test_deleting_the_images_takes_their_numbers_along(desktop, flow_scan, mrml_scene, what):
+    desktop.load("PCFlowSegmentation")
     record = flow_scan.record
     if what == "folder":
         mrml_scene.GetSubjectHierarchyNode().RemoveItem(record.folder())
     else:
         mrml_scene.RemoveNode(record.node if what == "record" else record.get(what))
     assert workspace().scans == []
+    desktop.settle()
     for kind in ("Table", "PlotChart", "Segmentation", "Sequence", "ScalarVolume"):
         assert not slicer.util.getNodesByClass(f"vtkMRML{kind}Node")
 

@@ -148,7 +148,7 @@ def test_every_change_can_be_undone_and_redone(flow_scan):
             assert cases.net_volumes(flow_scan) == volumes
             cases.assert_nodes_show_result(flow_scan)
             shown = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-            assert {node.GetName() for node in shown} == set(volumes)
+            assert {node.GetName() for node in shown} == {f"{flow_scan.name} {n}" for n in volumes}
     assert not flow_scan.can_redo
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk
 
@@ -78,8 +79,15 @@ def write_results(record: Record, result: Result) -> None:
 
 
 def write_curves(record: Record, result: Result, colours: Mapping[str, Colour]) -> None:
-    curves = {f"{name} (ml/s)": vessel.flow.curve_ml_s for name, vessel in result.vessels.items()}
     chart = record.get("Chart") or add_chart(record, "Chart", f"{record.name} flow", "Flow (ml/s)")
+    with slicer.util.NodeModify(chart):  # a plot view is built anew at each change of its chart
+        _write_series(record, chart, result, colours)
+
+
+def _write_series(
+    record: Record, chart: Node, result: Result, colours: Mapping[str, Colour]
+) -> None:
+    curves = {f"{name} (ml/s)": vessel.flow.curve_ml_s for name, vessel in result.vessels.items()}
     chart.RemoveAllPlotSeriesNodeIDs()
     table = ensure_table(record, "Curves", "flow curves")
     fill_table(table, {TIME: result.scan.times_ms, **curves})
@@ -92,17 +100,21 @@ def write_curves(record: Record, result: Result, colours: Mapping[str, Colour]) 
         series = ensure_series(record, role, table, column, colours[name], width=3)
         series.SetName(name)
         chart.AddAndObservePlotSeriesNodeID(series.GetID())
-    if curves:
-        marker = ensure_table(record, "Marker", "frame marker")
-        series = ensure_series(record, "MarkerLine", marker, MARKER, (0.4, 0.4, 0.4), width=1)
-        chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    marker = ensure_table(record, "Marker", "frame marker")
+    series = ensure_series(record, "MarkerLine", marker, MARKER, (0.4, 0.4, 0.4), width=1)
+    series.SetName(MARKER)
+    chart.AddAndObservePlotSeriesNodeID(series.GetID())
+    # With no curve yet, the axis still spans the beat.
+    chart.SetXAxisRangeAuto(False)
+    chart.SetXAxisRange(min(0, result.scan.times_ms[0]), result.scan.times_ms[-1])
 
 
 def mark_frame(record: Record, result: Result, frame: int) -> None:
     """Move the chart's vertical line to the frame's time."""
     if (table := record.get("Marker")) is None:
         return
-    flows = np.concatenate([[0], *(vessel.flow.curve_ml_s for vessel in result.vessels.values())])
+    curves = [vessel.flow.curve_ml_s for vessel in result.vessels.values()]
+    flows = np.concatenate([[0], *curves]) if curves else np.array([0.0, 100.0])
     ends = np.array([flows.min(), flows.max()])
     fill_table(table, {TIME: np.full(2, result.scan.times_ms[frame]), MARKER: ends})
 

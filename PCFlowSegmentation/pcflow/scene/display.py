@@ -7,9 +7,9 @@ import numpy as np
 import slicer
 
 from pcflow.pipeline import Result
-from pcflow.scene import appearance, charts, images
+from pcflow.scene import appearance, charts, images, labels
 from pcflow.scene.appearance import Appearance
-from pcflow.scene.nodes import Node, Observations, Record, remove_node
+from pcflow.scene.nodes import Node, Observations, Record, remove_node, rendering_paused
 from pcflow.scene.state import ORIGINAL_VELOCITY, State
 from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import VesselNodes, colour_of
@@ -19,7 +19,17 @@ STYLED = "PCFlow.Styled"
 
 
 class Display:
-    """`on_frame` is called when the cine moves, starts or stops."""
+    """`on_frame` is called when the cine moves, starts or stops.
+
+    Attributes
+    ----------
+    selected
+        The key of the vessel that has handles.
+    handles_visible
+        False while another module paints on the vessels or shows their walls.
+    zoomed
+        Whether the views close in on the selected vessel.
+    """
 
     def __init__(
         self,
@@ -36,7 +46,9 @@ class Display:
         self._position: tuple[int, bool] | None = None
         self._result: Result | None = None
         self.vessels: dict[int, VesselNodes] = {}
+        self.selected: int | None = None
         self.visible = False
+        self.zoomed = False
         self.handles_visible = True
         self.static_tissue_visible = False
 
@@ -53,6 +65,7 @@ class Display:
             browser = record.add("Browser", "vtkMRMLSequenceBrowserNode", f"{record.name} cine")
             browser.SetPlaybackRateFps(1000 * scan.frame_count / scan.rr_ms)
             browser.SetPlaybackLooped(True)
+            browser.SetIndexDisplayFormat("%.0f")
         if browser is not self._browser:
             self._browser = browser
             self._observations.clear()
@@ -141,6 +154,12 @@ class Display:
             if nodes.vessel is not vessel:
                 nodes.redraw(vessel)
 
+        if self.selected not in wanted:
+            self.selected = next(iter(wanted), None)
+        places = labels.place(self._scan, state.vessels, float(self.appearance.size_mm.max()))
+        for key, label in zip(wanted, places, strict=True):
+            self.vessels[key].write_label(label)
+
         charts.write_results(self._record, result)
         charts.write_curves(self._record, result, {v.name: colour_of(v) for v in state.vessels})
         self._result = result
@@ -155,10 +174,15 @@ class Display:
         if self._result is None:
             return
         self._position = (self.frame, self.playing)
-        with_handles = self.handles_visible and not self.playing
-        for nodes in self.vessels.values():
-            nodes.show(self.frame, visible=self.visible, with_handles=with_handles)
-        charts.mark_frame(self._record, self._result, self.frame)
+        is_editable = self.handles_visible and not self.playing
+        with rendering_paused():
+            for key, nodes in self.vessels.items():
+                with_handles = is_editable and key == self.selected
+                nodes.show(
+                    visible=self.visible, with_handles=with_handles, with_label=self.handles_visible
+                )
+                nodes.place_handles(self.frame if is_editable else None)
+            charts.mark_frame(self._record, self._result, self.frame)
 
     def _follow_browser(self) -> None:
         scene = slicer.mrmlScene

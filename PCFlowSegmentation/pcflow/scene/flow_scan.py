@@ -25,7 +25,7 @@ from pcflow.scene.state import (
 from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import Colour, VesselNodes, colour_of
 from pcflow.segmentation import METHODS
-from pcflow.values import Contours, FloatArray, PCFlowError, Scan, Seed
+from pcflow.values import Contours, FloatArray, PCFlowError, Scan, Seed, polygons
 from pcflow.values.arrays import frame_index, frozen_array
 from pcflow.values.errors import choose
 
@@ -50,8 +50,6 @@ class FlowScan:
         Always that of the present contours and settings.
     neighbours_follow
         Whether dragging a handle segments the uncorrected frames again round the corrected ones.
-    last_dragged
-        The name of the vessel whose handle was last moved.
     results_folder
         Where its results were last saved or opened from, in this session.
     """
@@ -61,7 +59,6 @@ class FlowScan:
         self.velocities = Velocities(record, scan)
         self.display = Display(record, scan, owner.frame_changed, self._on_drag)
         self.neighbours_follow = True
-        self.last_dragged: str | None = None
         self.results_folder: Path | None = None
         self._is_open = True
         self._past: list[State] = []
@@ -103,6 +100,25 @@ class FlowScan:
     def playing(self, playing: bool) -> None:
         self._browser().SetPlaybackActive(playing)
 
+    @property
+    def selected(self) -> str | None:
+        """The vessel that shows its handles: the one last chosen, marked or dragged."""
+        return next((v.name for v in self._state.vessels if v.key == self.display.selected), None)
+
+    @selected.setter
+    def selected(self, name: str) -> None:
+        self.check_open()
+        with self._owner.changing():
+            self.display.selected = self._state.vessel(name).key
+            self.display.draw_frame()
+
+    def vessel_at(self, ras: ArrayLike) -> str | None:
+        """The smallest vessel that holds this point on the current frame."""
+        point = space.to_pixels(self.scan, ras)
+        walls = {v.name: v.contours.points[self.frame] for v in self._state.vessels}
+        holding = [name for name, wall in walls.items() if polygons.contains(wall, point)]
+        return min(holding, key=lambda n: abs(float(polygons.signed_area(walls[n]))), default=None)
+
     def _browser(self) -> Node:
         self.check_open()
         if self.record.get("Browser") is None:
@@ -130,7 +146,9 @@ class FlowScan:
             seed = markups.seed_from(seed, self.scan, self.frame)
         state = self._current()
         name = edits.unused_name(state) if name is None else edits.tidy_name(name)
-        self._commit(edits.add_vessel(state, self._analyse(state.settings), name, seed))
+        with self._owner.changing():
+            self._commit(edits.add_vessel(state, self._analyse(state.settings), name, seed))
+            self.selected = name
         return self._state.vessel(name).name
 
     def find_vessels(self) -> list[str]:
@@ -354,7 +372,7 @@ class FlowScan:
         return Analysis(self.velocities.scan(settings.velocity_label), settings)
 
     def _refuse_transforms(self) -> None:
-        for node in filter(None, map(self.record.get, self.record.roles())):
+        for node in self.record.nodes():
             if node.IsA("vtkMRMLTransformableNode") and node.GetParentTransformNode():
                 raise PCFlowError(
                     f"{node.GetName()} is under a transform, so marks would not land where you "
@@ -363,10 +381,10 @@ class FlowScan:
 
     def _on_drag(self, nodes: VesselNodes) -> None:
         def apply() -> None:
-            try:
-                self.last_dragged = name = nodes.vessel.name
-                self.redraw(name, nodes.curve, follow=self.neighbours_follow)
-            finally:
-                self.display.draw_frame()  # a refused drag springs back
+            with self._owner.changing():
+                try:
+                    self.redraw(nodes.vessel.name, nodes.curve, follow=self.neighbours_follow)
+                finally:
+                    self.selected = nodes.vessel.name  # and a refused drag springs back
 
         self._owner.attempt(apply)

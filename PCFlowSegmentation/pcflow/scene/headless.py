@@ -2,11 +2,14 @@
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from queue import SimpleQueue
+from subprocess import PIPE, Popen
+from threading import Thread
+from typing import TextIO
 
 import slicer
 
@@ -56,8 +59,7 @@ def main(argv: Sequence[str]) -> int:
 def _run(words: list[str], *, may_install: bool) -> int:
     paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
-    command = [sys.executable, "-c", COMMAND, *words]
-    code = subprocess.run(command, env=environment, check=False).returncode
+    code = _relay([sys.executable, "-u", "-c", COMMAND, *words], environment)
     if code != PACKAGE_MISSING:
         return code if code >= 0 else 128 - code  # as a shell reports a signal
     if not may_install:
@@ -68,6 +70,26 @@ def _run(words: list[str], *, may_install: bool) -> int:
     print("pcflow: installing the Python packages that Slicer lacks.", file=sys.stderr)
     packages.install(ask=False)
     return _run(words, may_install=False)
+
+
+def _relay(command: list[str], environment: dict[str, str]) -> int:
+    """Print what a program writes. Slicer garbles all but ASCII in output that bypasses Python."""
+    lines: SimpleQueue[tuple[TextIO, str] | None] = SimpleQueue()
+
+    def read(pipe: Iterable[str], stream: TextIO) -> None:
+        for line in pipe:
+            lines.put((stream, line))
+        lines.put(None)
+
+    environment = environment | {"PYTHONIOENCODING": "utf-8"}
+    with Popen(command, env=environment, stdout=PIPE, stderr=PIPE, encoding="utf-8") as child:
+        pipes = [(child.stdout, sys.stdout), (child.stderr, sys.stderr)]
+        for pair in pipes:
+            Thread(target=read, args=pair, daemon=True).start()
+        for _ in pipes:
+            for stream, line in iter(lines.get, None):  # only the main thread may print
+                stream.write(line)
+    return child.returncode
 
 
 def _check_scene_request(words: list[str], path: Path) -> None:

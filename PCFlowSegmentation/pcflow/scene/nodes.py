@@ -1,7 +1,10 @@
 """Owning nodes, and observing them."""
 
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import chain, count
 from typing import Any, Self
 
 import slicer
@@ -23,10 +26,11 @@ class Record:
         self.node = node
 
     @classmethod
-    def create(cls, name: str) -> Self:
-        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", name)
-        node.SetModuleName(MODULE_NAME)
-        record = cls(node)
+    def create(cls, name: str, module_name: str = MODULE_NAME) -> Self:
+        node = slicer.vtkMRMLScriptedModuleNode()
+        node.SetModuleName(module_name)
+        name_apart(node, name)
+        record = cls(slicer.mrmlScene.AddNode(node))
         record.write("format_version", FORMAT_VERSION)
         return record
 
@@ -58,9 +62,14 @@ class Record:
         # a record that was itself removed can no longer follow them.
         return slicer.mrmlScene.GetNodeByID(self.node.GetNodeReferenceID(role) or "")
 
-    def add(self, role: str, node_class: str, name: str) -> Node:
-        """A new node in `role`, filed in the scan's folder of the Data module."""
-        node = slicer.mrmlScene.AddNewNodeByClass(node_class, name)
+    def add(self, role: str, node_class: str, name: str, *, hidden: bool = False) -> Node:
+        """A new node in `role`, filed in the scan's folder of the Data module unless `hidden`."""
+        node = slicer.mrmlScene.CreateNodeByClass(node_class)
+        node.UnRegister(None)  # Python holds it now
+        name_apart(node, name)
+        if hidden:
+            node.HideFromEditorsOn()
+        slicer.mrmlScene.AddNode(node)
         self.node.SetNodeReferenceID(role, node.GetID())
         if not node.GetHideFromEditors():
             hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
@@ -82,8 +91,12 @@ class Record:
         count = self.node.GetNumberOfNodeReferenceRoles()
         return [self.node.GetNthNodeReferenceRole(index) for index in range(count)]
 
+    def nodes(self) -> list[Node]:
+        """Its own node, and that of each role."""
+        return [self.node, *filter(None, map(self.get, self.roles()))]
+
     def owns(self, node: Node) -> bool:
-        return node is self.node or any(self.get(role) is node for role in self.roles())
+        return node in self.nodes()
 
     def remove(self, *roles: str) -> None:
         """Take these roles' nodes out of the scene, with their display and storage nodes."""
@@ -91,6 +104,29 @@ class Record:
             if node := self.get(role):
                 remove_node(node)
             self.node.RemoveNodeReferenceIDs(role)
+
+
+def name_apart(node: Node, name: str) -> None:
+    """Name a node so that Slicer's Save Data dialog gives it a file of its own."""
+
+    def as_file_name(text: str) -> str:
+        return re.sub(r"[^a-z0-9]", "", text.lower())  # no more than any system tells apart
+
+    others = [other for other in slicer.util.getNodesByClass(node.GetClassName()) if other != node]
+    taken = {as_file_name(other.GetName() or "") for other in others}
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    node.SetName(next(one for one in names if as_file_name(one) not in taken))
+
+
+@contextmanager
+def rendering_paused() -> Iterator[None]:
+    """Slicer would render a view in the middle of a change, each time that a frame is due."""
+    application = slicer.modules.sequences.logic().GetMRMLApplicationLogic()
+    application.PauseRender()
+    try:
+        yield
+    finally:
+        application.ResumeRender()
 
 
 def remove_node(node: Node) -> None:

@@ -10,7 +10,6 @@ NOT_BUNDLED = {
     "jinja2": "jinja2>=3.1",
     "matplotlib": "matplotlib>=3.9",
     "skimage": "scikit-image>=0.24",
-    "sklearn": "scikit-learn>=1.5",
     "tqdm": "tqdm>=4.66",
 }
 

@@ -1,4 +1,4 @@
-"""What shows one vessel: a segmentation sequence, and a curve with handles."""
+"""What shows one vessel: a segmentation sequence, a curve with handles, and a label."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import slicer
 
-from pcflow.scene import images, labelmaps, markups, space
-from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene import images, labelmaps, labels, markups, space
+from pcflow.scene.nodes import Node, Observations, Record, name_apart
 from pcflow.scene.state import VesselState
 from pcflow.values import FloatArray, Scan
 
@@ -38,6 +38,7 @@ class VesselNodes:
     ) -> None:
         self._record, self._scan, self.vessel = record, scan, vessel
         self._roles = [f"{kind}{vessel.key}" for kind in ("Segments", "Segmentation", "Handles")]
+        self._label_role = f"Label{vessel.key}"
         self._stamp: list[int] = []  # unknown for adopted nodes, which may have been painted on
         self._placed: FloatArray | None = None  # the handles, while they stand for the contour
         self._is_dragging = False
@@ -53,6 +54,7 @@ class VesselNodes:
             self.redraw(vessel)
         else:
             self._redraw_foreign_segments()
+            self._name_nodes()
         self._observations = Observations()
         self._observe_handles(on_drag)
 
@@ -109,7 +111,6 @@ class VesselNodes:
             self.segmentation.CreateDefaultDisplayNodes()
             display = self.segmentation.GetDisplayNode()
             display.SetOpacity2DFill(0.08)
-            display.SetSliceIntersectionThickness(1)
         if self.curve.GetDisplayNode() is None or self._is_plain:
             self.curve.CreateDefaultDisplayNodes()
             display = self.curve.GetDisplayNode()
@@ -118,10 +119,11 @@ class VesselNodes:
             display.SetActiveColor(1, 1, 1)
             display.SetGlyphScale(2.3)
             display.SetLineThickness(0.25)
-            display.SetTextScale(3.0)
             display.SetFillVisibility(False)
             display.SetSnapMode(display.SnapModeUnconstrained)
         self._is_plain = False
+        self.segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
+        self.curve.GetDisplayNode().SetPropertiesLabelVisibility(False)  # it lies in the lumen
         # Slice views go on using a segmentation's deleted display node, and crash if it is freed.
         self._displays.add(self.segmentation.GetDisplayNode())
 
@@ -142,10 +144,24 @@ class VesselNodes:
         frames = images.data_nodes(self.sequence)
         self._write_segments(frames, vessel.contours.points)
         self._stamp = labelmaps.stamp(frames)
-        # Slicer's Save Data dialog names each file after its node.
-        self.sequence.SetName(f"{self._record.name} {vessel.name} frames")
-        self.segmentation.SetName(vessel.name)
-        self.curve.SetName(vessel.name)
+        self._name_nodes()
+
+    def _name_nodes(self) -> None:
+        name = f"{self._record.name} {self.vessel.name}"
+        name_apart(self.sequence, f"{name} frames")
+        name_apart(self.segmentation, name)
+        name_apart(self.curve, f"{name} handles")
+
+    @property
+    def label(self) -> Node | None:
+        return self._record.get(self._label_role)
+
+    def write_label(self, label: labels.Label) -> None:
+        if (node := self.label) is None:
+            with markups.keeping_the_mouse():
+                node = self._record.add(self._label_role, markups.POINT, "Label", hidden=True)
+        labels.style(node, colour_of(self.vessel))
+        labels.write(node, self._scan, self.vessel.name, label)
 
     def _write_segments(self, frames: list[Node], points: FloatArray) -> None:
         vessel = self.vessel
@@ -153,14 +169,19 @@ class VesselNodes:
             labelmaps.write_segments(frames, self._scan, points, vessel.name, colour_of(vessel))
         self.sequence.StorableModified()
 
-    def show(self, frame: int, *, visible: bool, with_handles: bool) -> None:
-        """Put the handles on `frame`'s contour; without them, the segment gets an outline."""
+    def show(self, *, visible: bool, with_handles: bool, with_label: bool) -> None:
+        """Without handles, the segment gets an outline."""
         self.segmentation.SetDisplayVisibility(visible)
         self.curve.SetDisplayVisibility(visible and with_handles)
+        if label := self.label:
+            label.SetDisplayVisibility(visible and with_label)
         if display := self.segmentation.GetDisplayNode():
             display.SetVisibility2DOutline(not with_handles)
+
+    def place_handles(self, frame: int | None) -> None:
+        """On that frame's contour. With None, they stand for no contour."""
         self._placed = None
-        if not with_handles:
+        if frame is None:
             return
         handles = self.vessel.handles.get(frame)
         if handles is None:
@@ -189,4 +210,4 @@ class VesselNodes:
         self.release()
         if browser and browser.IsSynchronizedSequenceNode(self.sequence):
             browser.RemoveSynchronizedSequenceNode(self.sequence.GetID())
-        self._record.remove(*self._roles)
+        self._record.remove(*self._roles, self._label_role)

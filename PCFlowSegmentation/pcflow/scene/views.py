@@ -1,15 +1,20 @@
 """The layout: two linked slice views in the scan's plane, over a plot and a table."""
 
+from collections import defaultdict
+
 import numpy as np
 import slicer
 
 from pcflow.scene import space
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import Node
+from pcflow.scene.nodes import Node, Observations
 from pcflow.values import FloatArray
 
 LAYOUT_ID = 7230
 LEFT, RIGHT, PLOT, TABLE = "PCFlowLeft", "PCFlowRight", "PCFlowPlot", "PCFlowTable"
+FEWEST_SCREEN_PIXELS_TO_EDIT = 45  # across a vessel: six handles that the mouse can tell apart
+ZOOMED_VIEW_IN_VESSELS = 3.0
+_pins: defaultdict[str, Observations] = defaultdict(Observations)
 
 
 def slice_item(tag: str, label: str, colour: str, group: int = LAYOUT_ID) -> str:
@@ -26,8 +31,8 @@ LAYOUT = f"""
 <layout type="vertical" split="true">
   <item splitSize="560">
     <layout type="horizontal">
-      {slice_item(LEFT, "M", "#9aa0a6")}
-      {slice_item(RIGHT, "V", "#6f9fe8")}
+      {slice_item(LEFT, "Magnitude", "#9aa0a6")}
+      {slice_item(RIGHT, "Velocity", "#6f9fe8")}
     </layout>
   </item>
   <item splitSize="270"><view class="vtkMRMLPlotViewNode" singletontag="{PLOT}"/></item>
@@ -61,13 +66,44 @@ def arrange(flow_scan: FlowScan) -> None:
     """Switch to the layout, and turn and zoom both views to the scan's vessels."""
     if layout := register_layout():
         layout.SetViewArrangement(LAYOUT_ID)
+    fill(flow_scan)
+    zoom(flow_scan, zoomed=flow_scan.display.zoomed)
+
+
+def place_of(flow_scan: FlowScan, name: str | None) -> tuple[FloatArray, FloatArray]:
+    """The centre in RAS and the size in mm of a vessel, or of wherever blood flows."""
+    scan, appearance = flow_scan.scan, flow_scan.display.appearance
+    if name is None:
+        return space.to_ras(scan, appearance.centre), appearance.size_mm
+    points = flow_scan.result.vessels[name].contours.points.reshape(-1, 2)
+    low, high = points.min(axis=0), points.max(axis=0)
+    return space.to_ras(scan, (low + high) / 2), (high - low) * scan.spacing_xy_mm
+
+
+def zoom(flow_scan: FlowScan, *, zoomed: bool) -> None:
+    """Close in on the selected vessel, or show them all."""
+    name = flow_scan.selected if zoomed else None
+    flow_scan.display.zoomed = name is not None
+    centre_ras, size_mm = place_of(flow_scan, name)
+    if name is not None:
+        size_mm = size_mm * ZOOMED_VIEW_IN_VESSELS
+    if is_arranged():
+        for tag in (LEFT, RIGHT):
+            frame_view(tag, space.pixels_to_ras_matrix(flow_scan.scan), centre_ras, size_mm)
+
+
+def select(flow_scan: FlowScan, name: str) -> None:
+    """Give a vessel the handles, and zoom to it if it is out of sight or too small to edit."""
+    flow_scan.selected = name
     if not is_arranged():
         return
-    fill(flow_scan)
-    scan, appearance = flow_scan.scan, flow_scan.display.appearance
-    centre_ras = space.to_ras(scan, appearance.centre)
-    for tag in (LEFT, RIGHT):
-        frame_view(tag, space.pixels_to_ras_matrix(scan), centre_ras, appearance.size_mm)
+    view, (centre_ras, size_mm) = _singleton(LEFT, "vtkMRMLSliceNode"), place_of(flow_scan, name)
+    screen_to_ras = slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())
+    on_screen = np.linalg.solve(screen_to_ras, [*centre_ras, 1])[:2]
+    is_in_sight = ((on_screen > 0) & (on_screen < view.GetDimensions()[:2])).all()
+    across = size_mm.min() / np.linalg.norm(screen_to_ras[:3, 0])
+    if flow_scan.display.zoomed or not is_in_sight or across < FEWEST_SCREEN_PIXELS_TO_EDIT:
+        zoom(flow_scan, zoomed=True)
 
 
 def fill(flow_scan: FlowScan) -> None:
@@ -77,8 +113,10 @@ def fill(flow_scan: FlowScan) -> None:
     display, record = flow_scan.display, flow_scan.record
     static_tissue = display.static_tissue_overlay() if display.static_tissue_visible else None
     velocity = display.velocity_volume(flow_scan.settings.velocity_label)
-    show_volume(LEFT, display.magnitude_volume(), static_tissue, overlay_opacity=0.35)
-    show_volume(RIGHT, velocity, display.air_overlay(), overlay_opacity=0.92)
+    magnitude = display.magnitude_volume()
+    show_volume(LEFT, magnitude, static_tissue, overlay_opacity=0.35)
+    # Segment Editor replaces the picture in any view that lacks the magnitude, even unseen.
+    show_volume(RIGHT, velocity, display.air_overlay(), 0.92, foreground=magnitude, opacity=0)
     show_results(record.get("Chart"), record.get("Results"))
 
 
@@ -89,13 +127,14 @@ def show_volume(
     overlay_opacity: float = 1.0,
     *,
     foreground: Node | None = None,
+    opacity: float = 1.0,
 ) -> None:
-    """Put a volume, and a labelmap or an opaque foreground over it, in a slice view."""
+    """Put a volume, and a labelmap or a foreground of this `opacity` over it, in a slice view."""
     if node := composite(tag):
         node.SetDoPropagateVolumeSelection(False)
         node.SetBackgroundVolumeID(volume and volume.GetID())
         node.SetForegroundVolumeID(foreground and foreground.GetID())
-        node.SetForegroundOpacity(1.0)
+        node.SetForegroundOpacity(opacity)
         node.SetLabelVolumeID(overlay and overlay.GetID())
         node.SetLabelOpacity(overlay_opacity)
         # Colour legends follow the layers only while this flag is up.
@@ -112,9 +151,18 @@ def show_results(chart: Node | None, table: Node | None) -> None:
 
 
 def frame_view(
-    tag: str, pixels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray
+    tag: str,
+    pixels_to_ras: FloatArray,
+    centre_ras: FloatArray,
+    size_mm: FloatArray,
+    *,
+    is_slice: bool = True,
 ) -> None:
-    """Show at least `size_mm` of an image as the scanner does: columns to the right, rows down."""
+    """Show at least `size_mm` of an image as the scanner does: columns to the right, rows down.
+
+    The view then stays in the plane of a single slice, since anywhere else it would be black.
+    """
+    _pins[tag].clear()
     view = _singleton(tag, "vtkMRMLSliceNode")
     to_ras = space.unit_axes(pixels_to_ras) * (1, -1, 1, 1)
     to_ras[:3, 3] = centre_ras
@@ -122,8 +170,26 @@ def frame_view(
     width_mm, height_mm = view_pixels * np.max(size_mm / view_pixels)
     with slicer.util.NodeModify(view):
         slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
+        # Slicer logs an error on opening a scene in which a view's orientation has no name.
+        view.AddSliceOrientationPreset("Scan", slicer.util.vtkMatrixFromArray(to_ras[:3, :3]))
         view.SetXYZOrigin(0, 0, 0)
         view.SetFieldOfView(width_mm, height_mm, view.GetFieldOfView()[2])
         view.UpdateMatrices()
     composite(tag).SetLinkedControl(True)
     composite(tag).SetHotLinkedControl(True)
+    if is_slice:
+        _pins[tag].add(view, "ModifiedEvent", lambda: _return_to_plane(view, to_ras))
+
+
+def _return_to_plane(view: Node, to_ras: FloatArray) -> None:
+    in_plane_axes = np.linalg.solve(to_ras, slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()))
+    has_left = not np.allclose(in_plane_axes[2, [0, 1, 3]], 0, atol=0.02)
+    if has_left and not slicer.mrmlScene.IsBatchProcessing():
+        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
+        view.UpdateMatrices()
+
+
+def release() -> None:
+    """For when there is nothing to show: the views may go anywhere again."""
+    for observations in _pins.values():
+        observations.clear()

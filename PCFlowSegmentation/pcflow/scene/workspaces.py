@@ -13,7 +13,7 @@ import slicer
 from pcflow.outputs import ScanReference
 from pcflow.scene import images, views
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.nodes import Node, Observations, Record, name_apart, rendering_paused
 from pcflow.values import Identity, PCFlowError, Scan
 
 logger = logging.getLogger(__name__)
@@ -44,13 +44,18 @@ class Workspace:
         The scan that the views show. The vessels of all others are hidden.
     problems
         By record node, why a scan in the scene cannot be used.
+    later
+        Runs an action once Slicer has finished what it is doing. It takes an event loop, so the
+        desktop supplies it.
     """
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
         self.current: FlowScan | None = None
         self.problems: dict[Node, str] = {}
+        self.later: Callable[[Callable[[], None]], object] = lambda action: action()
         self._watched: dict[Node, _Watched] = {}
+        self._doomed: list[Record] = []
         self._depth = 0
         self._observations = Observations()
         scene = slicer.mrmlScene
@@ -80,7 +85,7 @@ class Workspace:
             if _is_same(scan, flow_scan.scan):
                 return self._open_again(flow_scan, scan.identity)
         with self.changing():
-            record = Record.create(slicer.mrmlScene.GenerateUniqueName(_title(scan.identity)))
+            record = Record.create(_title(scan.identity))
             try:
                 images.write_scan(record, scan)
                 flow_scan = self._watch(record, scan)
@@ -126,14 +131,15 @@ class Workspace:
     @contextmanager
     def changing(self) -> Iterator[None]:
         """Our own changes to the scene are not taken for the user's; listeners hear at the end."""
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
-            if self._depth == 0:
-                for listener in list(self.listeners):
-                    listener.changed()
+        with rendering_paused():
+            self._depth += 1
+            try:
+                yield
+            finally:
+                self._depth -= 1
+                if self._depth == 0:
+                    for listener in list(self.listeners):
+                        listener.changed()
 
     def results_changed(self, flow_scan: FlowScan) -> None:
         if flow_scan is self.current:
@@ -179,6 +185,7 @@ class Workspace:
         # Once the subject hierarchy is freed, a view that asks for it gets a new one. One that is
         # made while the scene closes is spoilt, and the next scene to be read loses its folders.
         self._closing_hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        self._doomed.clear()
         with self.changing():
             for node in [*self._watched, *self.problems]:
                 self._forget(node)
@@ -211,6 +218,9 @@ class Workspace:
             for record in Record.in_scene():
                 if browser := record.get("Browser"):
                     browser.Modified()
+            for record in reversed(Record.in_scene()):  # the newcomers give way
+                for node in record.nodes():
+                    name_apart(node, node.GetName())
             for flow_scan in self.scans:
                 flow_scan.display.redraw_segments()
 
@@ -222,7 +232,7 @@ class Workspace:
             for flow_scan in self.scans:
                 self._check(flow_scan)
             self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
-            known = [*self._watched, *self.problems]
+            known = [*self._watched, *self.problems, *(record.node for record in self._doomed)]
             opened = [self._read(r) for r in Record.in_scene() if r.node not in known]
             shown = [one for one in opened if one and one.record.read("Shown")]
             if shown or (self.current is None and self.scans):
@@ -231,13 +241,20 @@ class Workspace:
     def _check(self, flow_scan: FlowScan) -> None:
         record = flow_scan.record
         if not (record.node.GetScene() and record.get("Magnitude") and record.get("Velocity")):
-            # The folder is left: Slicer may be in the middle of deleting it.
-            self._remove(record, with_folder=False)
+            # Slicer may be in the middle of deleting its folder, and expects the rest to be there.
+            self._forget(record.node)
+            self._doomed.append(record)
+            self.later(self._remove_doomed)
         elif _stamps(record) != self._watched[record.node].stamps:
             record.write("Checksum", None)
             self._forget(record.node)  # it is then read again, like any new record
         else:
             flow_scan.follow_deletions()
+
+    def _remove_doomed(self) -> None:
+        with self.changing():
+            while self._doomed:
+                self._remove(self._doomed.pop(), with_folder=False)
 
     def _read(self, record: Record) -> FlowScan | None:
         try:

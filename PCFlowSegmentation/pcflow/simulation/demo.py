@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from pcflow.simulation.acquisition import Simulation, simulate
 from pcflow.simulation.chests import chest_case
-from pcflow.values import Point
+from pcflow.values import Placement, Point
 
 VESSELS = ("AAo", "MPA", "DAo", "SVC")
 SEED = 10
+# As real slices lie: tilted to be square to the aorta, and away from the scanner's centre.
+PLACEMENT = Placement((-158.0, -131.0, 152.0), (0.96, 0.0, -0.28), (-0.0784, 0.96, -0.2688))
 
 
 def demo() -> Simulation:
@@ -23,6 +25,7 @@ def demo() -> Simulation:
         ghosting=0.02,
         offset_cm_s=-1.5,
         offset_slope_cm_s=(0.8, -0.6),
+        placement=PLACEMENT,
         description="Demo flow",
     )
     simulation = simulate(case)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pcflow.simulation.acquisition import FAST_BLOOD_GREY_LEVEL, Case, Simulation, simulate
 from pcflow.simulation.chests import chest_case
-from pcflow.simulation.demo import SEED
+from pcflow.simulation.demo import PLACEMENT, SEED
 from pcflow.values import polygons
 
 SNR = 14.0
@@ -25,6 +25,7 @@ def helical_demo() -> Simulation:
         frame_count=20,
         rr_ms=860.0,
         snr=np.inf,
+        placement=PLACEMENT,
         description="Demo helical flow",
     )
     clean = simulate(case)

@@ -270,13 +270,15 @@ def test_any_node_of_the_filter_can_be_deleted(logic):
     assert len(logic.maps(node)) == 6
 
 
-def test_closing_a_scan_takes_its_filter_and_spares_another_patients(logic, swirl):
+def test_closing_a_scan_takes_its_filter_and_spares_another_patients(desktop, logic, swirl):
+    desktop.load("PCFlowSegmentation")
     alone = node_ids()
     other = fields.open_swirl(12.0, identity=pcflow.Identity(patient_id="B"))
     logic.filter_scan(other.record.node, method="vmf")
     assert fields.texts(assert_current(other, method="vmf")) != fields.texts(assert_current(swirl))
     gone = filters().of_scan(other)
     slicer.mrmlScene.RemoveNode(other.record.get("Magnitude"))
+    desktop.settle()
     assert node_ids() == alone
     with pytest.raises(pcflow.PCFlowError, match="no longer in the scene"):
         gone.result()

@@ -67,12 +67,15 @@ def fill(background: Node | None, volumes: dict[str, Node], charts: list[Node]) 
             plot.SetPlotChartNodeID(chart and chart.GetID())
 
 
-def frame(voxels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray) -> None:
+def frame(
+    voxels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray, *, is_slice: bool
+) -> None:
     """Turn the views to a grid's slices, and fit `size_mm` in under their legends."""
     down = space.unit_axes(voxels_to_ras)[:3, 1]
     centre_ras = centre_ras - 0.09 * size_mm.max() * down
+    view_mm = size_mm.max() * np.array([1.15, 1.42])
     for tag in TAGS.values():
-        views.frame_view(tag, voxels_to_ras, centre_ras, size_mm.max() * np.array([1.15, 1.42]))
+        views.frame_view(tag, voxels_to_ras, centre_ras, view_mm, is_slice=is_slice)
 
 
 def keep_out(segmentation: Node) -> None:

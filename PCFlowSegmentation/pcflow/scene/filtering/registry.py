@@ -4,11 +4,10 @@ import logging
 from collections.abc import Callable
 from functools import cache
 
-import numpy as np
 import slicer
 
 from pcflow.pipeline.filtering import FilterSettings
-from pcflow.scene import space
+from pcflow.scene import space, views
 from pcflow.scene.filtering import layout, sources
 from pcflow.scene.filtering.comparison import ARROWS
 from pcflow.scene.filtering.scan_filter import ScanFilter
@@ -17,7 +16,7 @@ from pcflow.scene.filtering.volume_filter import MODULE_NAME, VolumeFilter, filt
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node, Observations, Record
 from pcflow.scene.workspaces import Listener, workspace
-from pcflow.values import FloatArray, PCFlowError
+from pcflow.values import PCFlowError
 
 logger = logging.getLogger(__name__)
 Filter = ScanFilter | VolumeFilter
@@ -53,6 +52,18 @@ class Filters:
     @property
     def _all(self) -> list[Filter]:
         return [*self._scans.values(), *self.volumes]
+
+    @property
+    def volume_in_views(self) -> VolumeFilter | None:
+        return self.shown if isinstance(self.shown, VolumeFilter) and layout.is_arranged() else None
+
+    @property
+    def browser_in_views(self) -> Node | None:
+        """That of the cine which PCFlow's views show: a filtered volume's, or the scan's."""
+        if volume := self.volume_in_views:
+            return volume.browser
+        current = workspace().current
+        return current and current.record.get("Browser")
 
     def of_scan(self, flow_scan: FlowScan) -> ScanFilter:
         flow_scan.check_open()
@@ -150,11 +161,16 @@ class Filters:
         one = self.shown
         if isinstance(one, ScanFilter):
             if (target := (one, one.vessel)) != self._framed:
-                layout.frame(*_place_of_vessel(one.flow_scan, one.vessel))
+                scan = one.flow_scan.scan
+                centre_ras, size_mm = views.place_of(one.flow_scan, one.vessel)
+                size_mm = size_mm + 2 * scan.spacing_xy_mm
+                layout.frame(space.pixels_to_ras_matrix(scan), centre_ras, size_mm, is_slice=True)
                 self._framed = target
         elif one and one is not self._framed and (subject := one.comparison.subject):
             size_mm = (subject.box_shape * subject.spacing_mm)[:2]
-            layout.frame(subject.voxels_to_ras, subject.centre_ras, size_mm)
+            layout.frame(
+                subject.voxels_to_ras, subject.centre_ras, size_mm, is_slice=subject.is_slice
+            )
             self._framed = one
 
     def _draw_frames(self) -> None:
@@ -222,19 +238,6 @@ class Filters:
         except PCFlowError as error:
             self.problems[record.node] = f"{record.name} cannot be used. {error}"
             logger.warning("%s", self.problems[record.node])
-
-
-def _place_of_vessel(
-    flow_scan: FlowScan, name: str | None
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The arguments of `layout.frame`. With no vessel, for wherever blood flows."""
-    scan, appearance = flow_scan.scan, flow_scan.display.appearance
-    centre, size_mm = appearance.centre, appearance.size_mm
-    if name is not None:
-        points = flow_scan.result.vessels[name].contours.points.reshape(-1, 2)
-        centre = (points.min(axis=0) + points.max(axis=0)) / 2
-        size_mm = (np.ptp(points, axis=0) + 2) * scan.spacing_xy_mm
-    return space.pixels_to_ras_matrix(scan), space.to_ras(scan, centre), size_mm
 
 
 @cache

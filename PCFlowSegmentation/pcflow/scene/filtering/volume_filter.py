@@ -48,9 +48,7 @@ class VolumeFilter:
 
     @classmethod
     def create(cls, source: VolumeSource, on_frame: Callable[[], None]) -> Self:
-        record = Record.create(source.name)
-        record.node.SetModuleName(MODULE_NAME)
-        return cls(record, on_frame)
+        return cls(Record.create(source.name, MODULE_NAME), on_frame)
 
     @property
     def settings(self) -> FilterSettings | None:

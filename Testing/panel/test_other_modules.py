@@ -59,7 +59,7 @@ def test_a_drag_is_one_step_to_undo(reader):
 
 def test_painting_brings_up_the_scans_frames_in_the_toolbar(reader):
     mouse.press(reader.ui.paintButton)
-    assert reader.desktop.toolbar_browser is reader.scan.display.browser
+    assert reader.desktop.toolbar.activeBrowserNode() is reader.scan.display.browser
 
 
 def test_a_scene_is_saved_after_a_segmentations_display_node_was_deleted(reader, tmp_path):

@@ -1,0 +1,99 @@
+"""Filling and reading the panels' widgets, and putting questions."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import qt
+import slicer
+
+from pcflow.scene import Node
+from pcflow.values import PCFlowError
+
+Widget = Any  # PythonQt's wrappers carry no types
+
+
+@contextmanager
+def _cursor(shape: int) -> Iterator[None]:
+    qt.QApplication.setOverrideCursor(shape)
+    try:
+        yield
+    finally:
+        qt.QApplication.restoreOverrideCursor()
+
+
+@contextmanager
+def busy() -> Iterator[None]:
+    """A wait cursor. Unlike Slicer's own, it lets no event in while the scene is changing."""
+    with _cursor(qt.Qt.WaitCursor):
+        yield
+
+
+# A question may come up in the middle of work, and must not look like more of it.
+@_cursor(qt.Qt.ArrowCursor)
+def confirm(question: str) -> bool:
+    return bool(slicer.util.confirmYesNoDisplay(question, textFormat=qt.Qt.PlainText))
+
+
+@_cursor(qt.Qt.ArrowCursor)
+def choose_folder(caption: str, start: object = None) -> str:
+    window = slicer.util.mainWindow()
+    return str(qt.QFileDialog.getExistingDirectory(window, caption, str(start or "")))
+
+
+@_cursor(qt.Qt.ArrowCursor)
+def choose_file(caption: str, patterns: str = "") -> str:
+    return str(qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), caption, "", patterns))
+
+
+def offer_only(selector: Widget, nodes: Sequence[Node]) -> None:
+    """Narrow a node selector from its classes of node to these."""
+    listed = (node for kind in selector.nodeTypes for node in slicer.util.getNodesByClass(kind))
+    hidden = [node.GetID() for node in listed if node not in nodes]
+    if hidden != list(selector.sortFilterProxyModel().hiddenNodeIDs):
+        selector.sortFilterProxyModel().hiddenNodeIDs = hidden
+
+
+def fill(combo_box: Widget, texts: Sequence[str], current: int) -> None:
+    if [combo_box.itemText(index) for index in range(combo_box.count)] != list(texts):
+        combo_box.clear()
+        combo_box.addItems(list(texts))
+    combo_box.currentIndex = current
+
+
+def fill_table(table: Widget, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Read-only text, with all but the first column to the right. The table is as tall as it."""
+    rows = list(rows)
+    table.columnCount, table.rowCount = len(header), len(rows)
+    table.setHorizontalHeaderLabels(list(header))
+    table.horizontalHeader().minimumSectionSize = 36
+    table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+    table.horizontalHeader().stretchLastSection = True
+    table.horizontalHeader().defaultAlignment = qt.Qt.AlignRight | qt.Qt.AlignVCenter
+    table.horizontalHeaderItem(0).setTextAlignment(qt.Qt.AlignLeft | qt.Qt.AlignVCenter)
+    table.verticalHeader().hide()
+    for row, cells in enumerate(rows):
+        for column, text in enumerate(cells):
+            # Items are reused: one may be in the middle of announcing a click.
+            if (item := table.item(row, column)) is None:
+                item = qt.QTableWidgetItem()
+                item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
+                table.setItem(row, column, item)
+            item.setText(text)
+            side = qt.Qt.AlignRight if column else qt.Qt.AlignLeft
+            item.setTextAlignment(side | qt.Qt.AlignVCenter)
+    table.updateGeometry()
+
+
+def typed_number(field: Widget, what: str) -> float | None:
+    """The number in a line edit, with a decimal point or comma; None if it is empty."""
+    text = field.text.strip()
+    # "1,000" is a thousand in some countries and one in others.
+    is_ambiguous = re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text)
+    try:
+        if not is_ambiguous:
+            return float(text.replace(",", ".")) if text else None
+    except ValueError:
+        pass
+    raise PCFlowError(f"{text!r} is not clear as {what}. Type a plain number, such as 150 or 1.5.")
