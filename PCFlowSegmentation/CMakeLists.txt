@@ -137,7 +137,6 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/reading/dicom/scan.py
   pcflow/reading/dicom/stacks.py
   pcflow/reading/dicom/survey.py
-  pcflow/reading/dicom/tags.py
   pcflow/reading/dicom/timing.py
   pcflow/reading/dicom/vendors/__init__.py
   pcflow/reading/dicom/vendors/canon.py
@@ -147,7 +146,9 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/reading/dicom/vendors/standard.py
   pcflow/reading/dicom/vendors/united_imaging.py
   pcflow/reading/entry.py
+  pcflow/reading/evidence.py
   pcflow/reading/facts.py
+  pcflow/reading/formats.py
   pcflow/reading/inventory.py
   pcflow/reading/labels.py
   pcflow/reading/limits.py

@@ -21,6 +21,13 @@ def test_info_lists_sound_and_broken_scans_and_names_nobody(tmp_path, capsys):
     assert "1961" not in printed
 
 
+def test_info_names_the_files_that_could_not_be_read(tmp_path, capsys):
+    write_dicom(small_scan(), tmp_path)
+    (tmp_path / "lost.dcm").touch()
+    assert main(["info", str(tmp_path)]) == 0
+    assert f"could not be read:\n  {tmp_path / 'lost.dcm'} is empty" in capsys.readouterr().out
+
+
 def test_info_fails_where_there_is_no_scan(tmp_path, capsys):
     assert main(["info", str(tmp_path)]) == 1
     assert "No flow scan was found" in capsys.readouterr().err

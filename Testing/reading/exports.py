@@ -10,12 +10,14 @@ from functools import cache
 
 import numpy as np
 import pydicom
+import SimpleITK
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 from scipy.spatial.transform import Rotation
 
 from pcflow import Identity, Placement, Scan
+from pcflow.reading.volumes import utf8_file_names
 from pcflow.simulation.dicom import dicom_datasets, write_datasets
 
 PATIENT = Identity(
@@ -53,6 +55,23 @@ def small_scan(seed=0, frames=10, **changes):
         "identity": PATIENT,
     }
     return Scan(**fields | changes)
+
+
+VOLUME_FACTS = {"venc_cm_s": 150, "rr_ms": 870, "frame_interval_ms": 87, "cm_s_per_unit": 1}
+
+
+def write_pair(scan, folder, suffix=".nii"):
+    """A scan with the VENC and times of `small_scan`; returns the facts that the files lack."""
+    folder.mkdir(exist_ok=True)
+    sizes_mm = np.linalg.norm(scan.affine[:3, :3], axis=0)
+    for name, images in (("mag", scan.magnitude), ("phase", scan.velocity)):
+        image = SimpleITK.GetImageFromArray(images.astype(np.float32))
+        image.SetSpacing(sizes_mm.tolist())
+        image.SetDirection((scan.affine[:3, :3] / sizes_mm).ravel().tolist())
+        image.SetOrigin(scan.placement.origin_mm)
+        with utf8_file_names():
+            SimpleITK.WriteImage(image, str(folder / f"{name}{suffix}"))
+    return VOLUME_FACTS
 
 
 def with_vectors(scan, seed=0):
@@ -219,17 +238,19 @@ def jpeg_ls(files, folder):
     return saved(files, folder)
 
 
-def jpeg_2000(files, folder):
+def jpeg_2000(files, folder, syntax=uid.JPEG2000Lossless, irreversible=False):
     for dataset in files:
         frames = []
         for image in dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns):
             stream, is_signed = io.BytesIO(), image.dtype.kind == "i"
             picture = Image.fromarray(image.view(np.uint16))
-            picture.save(stream, "JPEG2000", no_jp2=True, irreversible=False, signed=is_signed)
+            picture.save(
+                stream, "JPEG2000", no_jp2=True, irreversible=irreversible, signed=is_signed
+            )
             frames.append(stream.getvalue())
         dataset.PixelData = encapsulate(frames)
         dataset["PixelData"].VR = "OB"
-        dataset.file_meta.TransferSyntaxUID = uid.JPEG2000Lossless
+        dataset.file_meta.TransferSyntaxUID = syntax
     return saved(files, folder)
 
 

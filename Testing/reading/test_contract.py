@@ -130,3 +130,19 @@ def test_lossy_phase_is_refused(dialect, tmp_path):
         dataset.LossyImageCompression = "01"
     with pytest.raises(PCFlowError, match=r"\.dcm went through lossy"):
         load(exports.saved(files, tmp_path))
+
+
+@every_dialect
+@pytest.mark.parametrize("gating", ["ecg", "pulse", None])
+def test_gating_and_what_a_report_must_repeat(dialect, gating, tmp_path):
+    more = {
+        "issuer_of_patient_id": "Hôpital Nord",
+        "referring_physician": "Ørsted^Åse",
+        "study_description": "Cœur",
+    }
+    scan = small_scan(gating=gating, identity=replace(exports.PATIENT, **more))
+    write_dicom(scan, tmp_path, dialect=dialect)
+    loaded = load(tmp_path)
+    assert loaded.gating == gating
+    assert {name: getattr(loaded.identity, name) for name in more} == more
+    assert not any(text in repr(loaded.identity) for text in more.values())

@@ -2,17 +2,20 @@
 
 import contextlib
 import os
+import sys
 import tracemalloc
 import zipfile
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydicom import uid
 from pydicom.dataelem import RawDataElement
 from pydicom.pixels.decoders.base import Decoder
 
 from pcflow import PCFlowError, find, load
-from pcflow.reading import limits, sources
+from pcflow.reading import MissingFactError, limits, sources
+from pcflow.reading.dicom import frames
 from pcflow.simulation.dicom import DIALECTS
 from Testing.reading import exports
 from Testing.reading.exports import assert_same_flow, datasets, of_role, saved, small_scan
@@ -192,3 +195,127 @@ def test_mosaics_are_refused(tmp_path):
         dataset.ImageType.append("MOSAIC")
     with pytest.raises(PCFlowError, match="mosaic"):
         load(saved(files, tmp_path))
+
+
+def test_united_imaging_tiles_have_no_position_and_are_not_damaged(tmp_path):
+    tiled = datasets("united-imaging")
+    for dataset in tiled:
+        dataset.ImageType.append("VFRAME")
+        del dataset.ImagePositionPatient
+    with pytest.raises(PCFlowError, match="tiled"):
+        load(saved(tiled, tmp_path / "flow"))
+    diffusion = exports.as_new_series(of_role(tiled, "M"), 9)
+    (entry,) = find(saved(datasets("united-imaging") + diffusion, tmp_path / "exam"))
+    assert entry.unread == ()
+    assert_same_flow(entry.load(), SCAN)
+
+
+@pytest.mark.parametrize("has_gdcm", [True, False])
+@pytest.mark.parametrize("fill", [b"\0", b"\x55"])
+def test_the_jpeg_decoders_complaint_is_damage(has_gdcm, fill, tmp_path, monkeypatch, capfd):
+    if not has_gdcm:
+        monkeypatch.setattr(Decoder, "available_plugins", ())
+    victim = exports.lossless_jpeg(datasets("united-imaging"), tmp_path) / "015.dcm"
+    assert_same_flow(load(tmp_path), SCAN)
+    content = bytearray(victim.read_bytes())
+    content[-700:-600] = fill * 100
+    victim.write_bytes(content)
+    with pytest.raises(PCFlowError, match=r"015\.dcm cannot be decoded"):
+        load(tmp_path)
+    os.write(2, b"still there")
+    assert capfd.readouterr().err == "still there"
+
+
+@pytest.mark.parametrize("form", [exports.rle, exports.jpeg_ls, exports.jpeg_2000, exports.clean])
+@pytest.mark.parametrize("name", ["005.dcm", "015.dcm"])
+def test_a_blank_sector_among_the_pixels_is_named(form, name, tmp_path):
+    form(datasets("united-imaging"), tmp_path)
+    victim = sorted(tmp_path.iterdir())[int(name[:3])]
+    assert_same_flow(load(tmp_path), SCAN)
+    content = bytearray(victim.read_bytes())
+    content[-800:-288] = bytes(512)
+    victim.write_bytes(content)
+    with pytest.raises(PCFlowError, match=f"{victim.name} (cannot be decoded|is damaged)"):
+        load(tmp_path)
+
+
+def test_an_rle_segment_that_decodes_too_long_is_damage(tmp_path):
+    victim = exports.rle(datasets("united-imaging"), tmp_path) / "015.dcm"
+    content = bytearray(victim.read_bytes())
+    content[-400:-300] = b"\x90\x07" * 50
+    victim.write_bytes(content)
+    with pytest.raises(PCFlowError, match=r"015\.dcm cannot be decoded"):
+        load(tmp_path)
+
+
+@pytest.mark.parametrize("irreversible", [False, True])
+@pytest.mark.parametrize("mark", ["00", "01", ""])
+def test_jpeg_2000_is_lossless_if_its_header_and_its_code_agree(irreversible, mark, tmp_path):
+    files = datasets("united-imaging")
+    for dataset in files:
+        dataset.LossyImageCompression = mark
+    exports.jpeg_2000(files, tmp_path, uid.JPEG2000, irreversible)
+    if mark == "00" and not irreversible:
+        assert_same_flow(load(tmp_path), SCAN)
+    else:
+        with pytest.raises(PCFlowError, match="lossy"):
+            load(tmp_path)
+
+
+@pytest.mark.parametrize(("role", "error"), [("P", 0), ("M", 1), ("P", 1)])
+def test_jpeg_ls_shows_its_own_loss(role, error, tmp_path):
+    files = datasets("united-imaging")
+    for dataset in of_role(files, role):
+        dataset.compress(uid.JPEGLSNearLossless, jls_error=error)
+    if role == "P" and error:
+        with pytest.raises(PCFlowError, match="lossy"):
+            load(saved(files, tmp_path))
+    else:
+        assert abs(load(saved(files, tmp_path)).velocity - SCAN.velocity).max() < 0.1
+
+
+@pytest.mark.parametrize("form", [exports.rle, exports.jpeg_ls])
+@pytest.mark.parametrize("dialect", ["ge", "enhanced"])
+def test_compressed_files_that_cannot_hold_their_claim_are_refused(form, dialect, tmp_path):
+    paths = form(datasets(dialect), tmp_path / "a").iterdir()
+    files = [exports.parsed(path.read_bytes()) for path in paths]
+    for dataset in files:
+        dataset.Rows = dataset.Columns = 3000
+    (entry,) = find(saved(files, tmp_path / "b"))
+    assert "too small to hold" in entry.problem
+
+
+@pytest.mark.parametrize("dialect", ["siemens", "philips", "ge"])
+@pytest.mark.parametrize("spacing", [None, [0, 0], [0.00125, 0.0015], [1.25, 0.1], [125, 150]])
+def test_a_pixel_size_that_is_absent_or_absurd_is_asked_for(dialect, spacing, tmp_path):
+    files = datasets(dialect)
+    for dataset in files:
+        dataset.PixelSpacing = spacing
+    (entry,) = find(saved(files, tmp_path))
+    with pytest.raises(MissingFactError, match="--pixel-size"):
+        entry.load()
+    assert_same_flow(entry.load(pixel_size_mm="1.25x1.5"), SCAN)
+
+
+def test_a_scan_itself_refuses_an_absurd_pixel_size():
+    with pytest.raises(PCFlowError, match="in millimetres"):
+        small_scan(spacing_mm=(0.00125, 0.0015))
+    assert small_scan(spacing_mm=(0.08, 0.3)).spacing_mm == (0.08, 0.3)
+
+
+def test_a_file_that_upsets_the_parser_stops_no_search(tmp_path, monkeypatch):
+    odd = exports.as_new_series(datasets()[:1], 40, Manufacturer="Odd")
+    vendor_of = frames.vendor_of
+    monkeypatch.setattr(frames, "vendor_of", lambda m: 1 / 0 if m == "Odd" else vendor_of(m))
+    (entry,) = find(saved(odd + datasets(), tmp_path))
+    assert "000.dcm has a damaged header" in entry.unread[0]
+    assert_same_flow(entry.load(), SCAN)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege")
+def test_a_link_to_nothing_is_mentioned_and_a_pipe_is_left_shut(tmp_path):
+    (tmp_path / "moved").symlink_to(tmp_path / "gone")
+    os.mkfifo(tmp_path / "pipe.dcm")
+    (entry,) = find(saved(datasets(), tmp_path))
+    (reason,) = entry.unread
+    assert "moved cannot be read" in reason

@@ -107,3 +107,21 @@ def test_a_multi_slice_scan_is_listed_once_and_refused(tmp_path):
             files.append(dataset)
     with pytest.raises(PCFlowError, match=r"3 slices .*\.dcm.*4D"):
         load(saved(files, tmp_path))
+
+
+@pytest.mark.parametrize("is_one_acquisition", [True, False])
+@pytest.mark.parametrize("description", ["Aorte débit_P", "Aorte v300_P"])
+def test_vencs_of_one_acquisition_share_its_magnitude(is_one_acquisition, description, tmp_path):
+    first, fast = datasets(), small_scan(venc_cm_s=300)
+    second = of_role(dicom_datasets(fast, series_number=5), "P")
+    for dataset in second:
+        dataset.SeriesDescription = description
+        if is_one_acquisition:
+            dataset.AcquisitionTime = first[0].AcquisitionTime
+    saved(first + second, tmp_path)
+    assert_same_flow(load(tmp_path, series=3), small_scan())
+    if is_one_acquisition:
+        assert_same_flow(load(tmp_path, series=5), fast)
+    else:
+        with pytest.raises(PCFlowError, match="no magnitude"):
+            load(tmp_path, series=5)

@@ -2,14 +2,14 @@ import io
 import pickle
 import subprocess
 import sys
+import zipfile
 
 import pydicom
 import pytest
 
 from pcflow import PCFlowError, find, load
 from pcflow.reading import MissingFactError
-from pcflow.reading.dicom.header import read_header
-from pcflow.reading.dicom.tags import TAGS
+from pcflow.reading.dicom.header import dictionary, read_header
 from Testing.reading import exports
 from Testing.reading.exports import assert_same_flow, datasets, saved, small_scan
 
@@ -24,7 +24,8 @@ def test_files_a_dicomdir_and_one_enhanced_file_are_paths(tmp_path):
 
 def test_an_entry_gives_its_files_from_inside_a_zip(tmp_path):
     (entry,) = find(exports.zipped(datasets(), tmp_path))
-    roles = [exports.parsed(file.read_bytes()).ImageType[2] for file in entry.files]
+    with zipfile.ZipFile(entry.files[0].path) as archive:
+        roles = [exports.parsed(archive.read(file.member)).ImageType[2] for file in entry.files]
     assert roles == ["M"] * 10 + ["P"] * 10
 
 
@@ -94,7 +95,7 @@ def test_headers_read_as_in_pydicom(syntax, has_preamble):
     content = stream.getvalue()[0 if has_preamble else 132 :]
     header, _ = read_header(io.BytesIO(content))
     assert content[header.pixel_start :] == dataset.PixelData
-    for element in (element for element in dataset if element.keyword in TAGS):
+    for element in (element for element in dataset if element.keyword):
         if element.VR in ("DS", "IS", "US"):
             values = element.value if element.VM > 1 else [element.value]
             assert header.numbers(element.keyword) == tuple(values)
@@ -103,9 +104,8 @@ def test_headers_read_as_in_pydicom(syntax, has_preamble):
 
 
 def test_the_tags_are_pydicoms():
-    for keyword, (tag, vr) in TAGS.items():
-        assert pydicom.datadict.tag_for_keyword(keyword) == tag
-        assert pydicom.datadict.dictionary_VR(tag) == vr.decode()
+    for keyword, tag in pydicom.datadict.keyword_dict.items():
+        assert dictionary()[keyword] == (tag, pydicom.datadict.dictionary_VR(tag).encode())
 
 
 def test_a_file_cut_within_its_preamble_is_named(tmp_path):

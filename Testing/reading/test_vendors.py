@@ -57,7 +57,7 @@ def test_the_real_siemens_header(data_folder, tmp_path):
     expected = (frames[0].pixel_array.astype(float) - 2048) / 2048 * 120
     np.testing.assert_allclose(scan.velocity[0], expected, atol=1e-4)
     np.testing.assert_allclose(scan.flow_axis, [0.9649038, 0.2247698, 0.1357909], atol=1e-6)
-    assert scan.rr_ms == 965
+    assert (scan.rr_ms, scan.gating) == (965, "ecg")
     assert scan.resolution_mm == pytest.approx((350 / 288, 240.625 / 139))
     assert not scan.sign_confirmed  # feet first
 
@@ -339,3 +339,44 @@ def test_bits_above_the_stored_ones_are_ignored_in_signed_pixels(tmp_path):
         dataset.PixelData = (dataset.pixel_array & 0x0FFF | 0x4000).astype("<i2").tobytes()
         dataset.BitsStored, dataset.HighBit = 12, 11
     assert_same_flow(load(saved(files, tmp_path)), small_scan())
+
+
+@pytest.mark.parametrize("dialect", ["siemens-xa-enhanced", "philips-milliradians", "ge-weighted"])
+@pytest.mark.parametrize("case", [str.upper, str.lower, str.title])
+def test_private_creators_match_in_any_letter_case(dialect, case, tmp_path):
+    files = datasets(dialect)
+    for element in (element for dataset in files for element in dataset.iterall()):
+        if element.tag.is_private_creator:
+            element.value = case(element.value)
+    (entry,) = find(saved(files, tmp_path))
+    assert_same_flow(entry.load(), small_scan())
+
+
+@pytest.mark.parametrize(("frames", "is_listed"), [(0, False), (10, True)])
+def test_ge_without_a_venc_is_flow_only_if_it_is_a_cine(frames, is_listed, tmp_path):
+    files = datasets("ge")
+    for dataset in files:
+        dataset[0x0019, 0x10CC].value, dataset.CardiacNumberOfImages = 0, frames
+    assert len(find(saved(files, tmp_path))) == is_listed
+
+
+@pytest.mark.parametrize(
+    ("matrix", "percent", "resolution_mm"),
+    [
+        ([20, 0, 0, 15], None, (3, 3)),
+        ([20, 0, 0, 15], 75, (3, 3)),
+        ([20, 0, 0, 15], 100, (3, 3)),
+        ([20, 0, 0, 15], 50, (2, 3)),
+        ([0, 18, 10, 0], 100, (2.5, 4.5)),
+        ([0, 18, 10, 0], 150, (2.5, 6)),
+        ([0, 18, 0, 10], None, (2.5, 6)),
+        ([0, 18, 10, 0], 0, (2.5, 6)),
+        ([0, 0, 0, 0], 100, None),
+    ],
+)
+def test_the_acquired_resolution(matrix, percent, resolution_mm, tmp_path):
+    """The image is 45 mm high and 60 wide; beyond the encoded field of view it is padding."""
+    files = datasets("philips")
+    for dataset in files:
+        dataset.AcquisitionMatrix, dataset.PercentPhaseFieldOfView = matrix, percent
+    assert load(saved(files, tmp_path)).resolution_mm == pytest.approx(resolution_mm)

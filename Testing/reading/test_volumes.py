@@ -1,14 +1,31 @@
 """NIfTI and NRRD: scans as pairs of files, and label masks."""
 
+import contextlib
+import gzip
+import shutil
+import struct
+import subprocess
+import tracemalloc
+
 import numpy as np
 import pytest
 import SimpleITK
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from pcflow import PCFlowError, find, load
 from pcflow.reading import MissingFactError, read_masks, scan_from_arrays
 from pcflow.reading.volumes import utf8_file_names
+from pcflow.simulation.dicom import dicom_datasets
 from pcflow.values import polygons
-from Testing.reading.exports import assert_same_flow, small_scan, tilted
+from Testing.reading.exports import (
+    VOLUME_FACTS,
+    assert_same_flow,
+    saved,
+    small_scan,
+    tilted,
+    write_pair,
+)
 
 SCAN = small_scan(placement=tilted(20, 10, 40))
 FACTS = {"venc_cm_s": 150, "rr_ms": 870, "frame_interval_ms": 87, "cm_s_per_unit": 150 / 4096}
@@ -87,6 +104,184 @@ def test_a_claimed_size_and_several_slices_are_refused(tmp_path):
         (tmp_path / "phase.nrrd").write_text(header)
         with pytest.raises(PCFlowError, match=message):
             load(tmp_path, **FACTS)
+
+
+def nrrd_pair(folder, fields):
+    for name, images in (("mag", SCAN.magnitude), ("phase", PHASE)):
+        header = "NRRD0005\ntype: short\ndimension: 3\nsizes: 40 36 10\nendian: little\n"
+        header += f"encoding: raw\n{fields}\n"
+        (folder / f"{name}.nrrd").write_bytes(header.encode() + images.astype("<i2").tobytes())
+    return folder
+
+
+def in_space(x, y, unit):
+    steps = f"space: LPS\nspace directions: ({x},0,0) (0,{y},0) (0,0,{y})\n"
+    return f'{steps}space units: "{unit}" "{unit}" "{unit}"\n'
+
+
+@pytest.mark.parametrize(
+    ("fields", "spacing_mm"),
+    [
+        ("", None),
+        ("spacings: nan nan 87\n", None),
+        ("spacings: 1.5 nan 87\n", None),
+        ("spacings: 0.0015 0.00125 87\n", None),
+        (in_space(1, 1, "mm"), None),
+        (in_space(1.5, 1.25, "inch"), None),
+        ("spacings: 1 1 87\n", (1, 1)),
+        ("spacings: 1.5 1.25 nan\n", (1.25, 1.5)),
+        ('spacings: 0.15 0.125 87\nunits: "cm" "cm" "ms"\n', (1.25, 1.5)),
+        (in_space(1, 1, "mm") + "space origin: (-20,-18,3)\n", (1, 1)),
+        (in_space(0.0015, 0.00125, "m"), (1.25, 1.5)),
+        (in_space(1500, 1250, "um"), (1.25, 1.5)),
+    ],
+)
+def test_an_nrrd_pixel_size_is_converted_or_asked_for(fields, spacing_mm, tmp_path):
+    (entry,) = find(nrrd_pair(tmp_path, fields))
+    assert ("--pixel-size" in entry.question) == (spacing_mm is None)
+    if spacing_mm:
+        assert entry.load(**FACTS).spacing_mm == pytest.approx(spacing_mm)
+        return
+    with pytest.raises(MissingFactError, match="--pixel-size"):
+        entry.load(**FACTS)
+    scan = entry.load(pixel_size_mm=(1.25, 1.5), **FACTS)
+    assert (scan.spacing_mm, scan.warnings) == ((1.25, 1.5), ())
+
+
+def test_masks_follow_a_stated_pixel_size(tmp_path):
+    scan = load(nrrd_pair(tmp_path, ""), pixel_size_mm=1.4, **FACTS)
+    with utf8_file_names():
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(two_labels()), str(tmp_path / "m.nrrd"))
+    np.testing.assert_array_equal(read_masks(tmp_path / "m.nrrd", scan).labels, two_labels())
+
+
+@pytest.mark.parametrize("forms", [(0, 0), (1, 0), (1, 1)])
+def test_a_nifti_pixel_size_of_zero_is_asked_for(forms, tmp_path):
+    write_pair(small_scan(), tmp_path)
+    for file in tmp_path.iterdir():
+        content = bytearray(file.read_bytes())
+        content[80:88], content[252:256] = bytes(8), struct.pack("<2h", *forms)
+        file.write_bytes(content)
+    with pytest.raises(MissingFactError, match="--pixel-size"):
+        load(tmp_path, **VOLUME_FACTS)
+
+
+@pytest.mark.parametrize("layout", ["third axis", "components"])
+def test_nifti_metres_are_converted(layout, tmp_path):
+    for name, images in (("mag", SCAN.magnitude), ("phase", PHASE)):
+        file = write(images, tmp_path / f"{name}.nii", layout)
+        content = bytearray(file.read_bytes())
+        for start, count in ((80, 3), (268, 15)):  # pixdim; the qform's offset and the sform
+            np.frombuffer(content, "<f4", count, start)[:] /= 1000
+        content[123] = 1
+        file.write_bytes(content)
+    np.testing.assert_allclose(load(tmp_path, **FACTS).affine, SCAN.affine, atol=1e-3)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd"])
+@pytest.mark.parametrize(("kind", "value"), [("f4", np.nan), ("f8", np.nan), ("f4", -np.inf)])
+@pytest.mark.parametrize("victim", ["mag", "phase"])
+def test_values_that_are_no_numbers_are_refused(suffix, kind, value, victim, tmp_path):
+    images = {"mag": SCAN.magnitude.astype(kind), "phase": PHASE.astype(kind)}
+    for name in images:
+        write(images[name], tmp_path / f"{name}{suffix}")
+    assert_same_flow(load(tmp_path, **FACTS), SCAN)
+    images[victim][-1, -1, -1] = value
+    write(images[victim], tmp_path / f"{victim}{suffix}")
+    with pytest.raises(PCFlowError, match="NaN or infinity"):
+        load(tmp_path, **FACTS)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd"])
+def test_damage_inside_a_compressed_volume_is_refused(suffix, tmp_path):
+    write_pair(SCAN, tmp_path, suffix)
+    file = tmp_path / f"phase{suffix}"
+    if suffix == ".nrrd":
+        header, pixels = file.read_bytes().split(b"\n\n", 1)
+        file.write_bytes(header.replace(b": raw", b": gzip") + b"\n\n" + gzip.compress(pixels))
+    assert_same_flow(load(tmp_path, **VOLUME_FACTS), SCAN)
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 0x10
+    file.write_bytes(content)
+    with pytest.raises(PCFlowError, match=f"phase{suffix} is damaged"):
+        load(tmp_path, **VOLUME_FACTS)
+
+
+def test_a_volume_that_cannot_hold_what_it_claims_is_refused(tmp_path):
+    write_pair(SCAN, tmp_path, ".nii.gz")
+    file = tmp_path / "mag.nii.gz"
+    content = bytearray(gzip.decompress(file.read_bytes()))
+    content[42:48] = struct.pack("<3h", 3000, 3000, 50)
+    file.write_bytes(gzip.compress(content))
+    tracemalloc.start()
+    with pytest.raises(PCFlowError, match=r"mag\.nii\.gz claims.*too small"):
+        load(tmp_path, **VOLUME_FACTS)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 2e7
+
+
+@settings(max_examples=150)
+@given(suffix=st.sampled_from([".nii", ".nrrd"]), random=st.randoms(use_true_random=True))
+def test_random_bytes_in_a_header_raise_nothing_else(suffix, random, tmp_path_factory):
+    write_pair(SCAN, folder := tmp_path_factory.mktemp("bytes"), suffix)
+    file = random.choice(sorted(folder.iterdir()))
+    content = bytearray(file.read_bytes())
+    for _ in range(random.randint(1, 4)):
+        content[random.randrange(len(content) - 4 * PHASE.size)] = random.randrange(256)
+    file.write_bytes(content)
+    with contextlib.suppress(PCFlowError):
+        load(folder, **VOLUME_FACTS)
+
+
+def test_a_large_and_nearly_empty_mask_is_read(tmp_path):
+    labels = np.zeros((70, 500, 500), np.uint8)
+    labels[:, 5:9, 5:9] = 1
+    assert read_masks(write(labels, tmp_path / "mask.nii.gz")).labels.sum() == 70 * 16
+
+
+def converted(files, folder, *flags):
+    if shutil.which("dcm2niix") is None:
+        pytest.skip("needs dcm2niix")
+    (folder / "nifti").mkdir()
+    command = ["dcm2niix", *flags, "-o", folder / "nifti", saved(files, folder / "dicom")]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder / "nifti"
+
+
+def assert_same_when_flipped(loaded, scan):
+    """dcm2niix stores the rows from the last to the first."""
+    np.testing.assert_allclose(loaded.magnitude[:, ::-1], scan.magnitude, atol=0.5)
+    np.testing.assert_allclose(loaded.velocity[:, ::-1], scan.velocity, atol=0.1)
+
+
+@pytest.mark.parametrize("pattern", ["%f_%p_%t_%s", "%s", "%d_%s"])
+def test_what_dcm2niix_makes_of_siemens_pairs_up(pattern, tmp_path):
+    scans = {3: small_scan(1), 6: small_scan(2), 9: small_scan(3)}
+    files = [f for n, scan in scans.items() for f in dicom_datasets(scan, series_number=n)]
+    folder = converted([f for f in files if f.SeriesNumber != 7], tmp_path, "-f", pattern)
+    for entry, scan in zip(find(folder), [scans[3], scans[6]], strict=True):
+        assert_same_when_flipped(entry.load(**FACTS), scan)
+    with pytest.raises(MissingFactError, match="--magnitude"):
+        load(next(folder.glob("*9_ph.nii")), **FACTS)
+
+
+@pytest.mark.parametrize("by_turns", [False, True])
+def test_our_advice_for_philips_gives_files_that_load(by_turns, tmp_path):
+    files = dicom_datasets(small_scan(), dialect="philips")
+    for index, dataset in enumerate(files * by_turns):
+        dataset.InstanceNumber = 1 + 3 * (index % 10) + index // 10
+    (tmp_path / "plain").mkdir()
+    advice = find(converted(files, tmp_path / "plain"))[0].problem.rstrip(".")
+    folder = converted(files, tmp_path, *advice.partition("dcm2niix ")[2].split())
+    assert_same_when_flipped(load(folder, **VOLUME_FACTS), small_scan())
+
+
+def test_twice_the_frames_of_one_anatomy_are_not_halved(tmp_path):
+    write(PHASE, tmp_path / "phase.nii")
+    write(np.concatenate([SCAN.magnitude] * 2), tmp_path / "mag.nii")
+    with pytest.raises(PCFlowError, match="differ in size"):
+        load(tmp_path, **FACTS)
 
 
 def test_unsigned_phase_needs_its_zero():

@@ -17,4 +17,8 @@ def run(arguments: argparse.Namespace) -> int:
     say(f"{len(entries)} flow scan{'s' * (len(entries) > 1)}:")
     for line in listing(entries).splitlines():
         say(line)
+    if unread := entries[0].unread:
+        say(f"{len(unread):,} file{'s' * (len(unread) > 1)} could not be read:")
+        for reason in unread:
+            say(f"  {reason}")
     return 0

@@ -1,23 +1,14 @@
 """Finding and loading flow scans: DICOM from any scanner, NIfTI and NRRD, and label masks."""
 
-from pcflow.reading.arrays import scan_from_arrays
-from pcflow.reading.entry import ScanEntry, listing
-from pcflow.reading.facts import FACTS, MissingFactError
-from pcflow.reading.labels import LabelMasks, read_masks
-from pcflow.reading.search import find, find_some, load, select
-from pcflow.reading.sources import SourceFile
-
-__all__ = [
-    "FACTS",
-    "LabelMasks",
-    "MissingFactError",
-    "ScanEntry",
-    "SourceFile",
-    "find",
-    "find_some",
-    "listing",
-    "load",
-    "read_masks",
-    "scan_from_arrays",
-    "select",
-]
+from pcflow.reading.arrays import scan_from_arrays as scan_from_arrays
+from pcflow.reading.entry import ScanEntry as ScanEntry
+from pcflow.reading.entry import listing as listing
+from pcflow.reading.facts import FACTS as FACTS
+from pcflow.reading.facts import MissingFactError as MissingFactError
+from pcflow.reading.labels import LabelMasks as LabelMasks
+from pcflow.reading.labels import read_masks as read_masks
+from pcflow.reading.search import find as find
+from pcflow.reading.search import find_some as find_some
+from pcflow.reading.search import load as load
+from pcflow.reading.search import select as select
+from pcflow.reading.sources import SourceFile as SourceFile

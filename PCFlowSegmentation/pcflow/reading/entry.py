@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
-from pcflow.reading.facts import Facts
+from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.sources import SourceFile
-from pcflow.values import Identity, PCFlowError, Scan
+from pcflow.values import Identity, PCFlowError, QualityWarning, Scan, WarningCode
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,17 +26,20 @@ class ScanEntry:
         What `load` will ask the user for, if anything: the message of a `MissingFactError`.
     suspects
         The paths of unreadable files that `problem` names, since they may be what the scan lacks.
+    unread
+        A sentence on each file of the same search that could not be read. These quote paths.
     """
 
     identity: Identity
-    frame_count: int
-    image_shape: tuple[int, int]
-    venc_cm_s: float | None
+    frame_count: int = 0
+    image_shape: tuple[int, int] = (0, 0)
+    venc_cm_s: float | None = None
     component_count: int = 1
     series_numbers: tuple[int, ...] = ()
     problem: str | None = None
     question: str | None = None
     suspects: tuple[str, ...] = field(default=(), repr=False)
+    unread: tuple[str, ...] = field(default=(), repr=False)
     velocity_files: tuple[SourceFile, ...] = field(repr=False)
     magnitude_files: tuple[SourceFile, ...] = field(default=(), repr=False)
     read: Callable[[Facts], Scan] | None = field(default=None, repr=False)
@@ -50,7 +53,25 @@ class ScanEntry:
         """Read the pixels. `facts` are as for `pcflow.load`."""
         if self.problem or self.read is None:
             raise PCFlowError(self.problem)
-        return self.read(Facts.stated(facts))
+        try:
+            scan = self.read(Facts.stated(facts))
+        except MemoryError:
+            raise PCFlowError(f"{self} does not fit in memory. Export fewer frames.") from None
+        if not (count := len(self.unread)):
+            return scan
+        # A warning is saved, so it quotes no path.
+        warning = QualityWarning(
+            WarningCode.UNREAD_FILES,
+            f"{count:,} other file{'s' * (count > 1)} could not be read, so a scan may be missing: "
+            "`pcflow info` says which, and why.",
+        )
+        return replace(scan, warnings=tuple(dict.fromkeys([*scan.warnings, warning])))
+
+    def stopped_by(self, error: PCFlowError) -> Self:
+        """With `error` as its question or its problem."""
+        if isinstance(error, MissingFactError):
+            return replace(self, question=str(error))
+        return replace(self, problem=str(error))
 
     def without_names(self, message: str) -> str:
         """`message` fit to be saved: exports often name folders and files after the patient."""

@@ -3,18 +3,20 @@
 import numbers
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from pcflow.reading.limits import VENC_RANGE_CM_S
-from pcflow.values import PCFlowError
+from pcflow.values import PCFlowError, QualityWarning, WarningCode
 from pcflow.values.arrays import finite_number, positive_number
 from pcflow.values.errors import choose
-from pcflow.values.scan import RR_RANGE_MS
+from pcflow.values.scan import RR_RANGE_MS, is_pixel_size
 
 
 class Fact(NamedTuple):
-    """How the fronts ask for one fact."""
+    """How the fronts ask for one fact. They hand on the user's text as a `kind`."""
 
     flag: str
     kind: type
@@ -22,16 +24,8 @@ class Fact(NamedTuple):
     label: str
 
 
-FACTS = {
-    "venc_cm_s": Fact("--venc", float, "cm/s", "the VENC"),
-    "rr_ms": Fact("--rr", float, "ms", "the RR interval"),
-    "frame_interval_ms": Fact("--frame-interval", float, "ms", "the time between frames"),
-    "cm_s_per_unit": Fact("--scale", float, "cm/s", "the velocity of one unit of the phase image"),
-    "zero_value": Fact("--zero", float, "", "the phase image's value at rest, if not 0"),
-    "beat": Fact("--beat", int, "", "the beat to measure, counted from 0"),
-    "magnitude_series": Fact("--magnitude-series", int, "", "the magnitude's series number"),
-    "magnitude_file": Fact("--magnitude", str, "", "the magnitude's NIfTI or NRRD file"),
-}
+def _fact(flag: str, kind: type, unit: str, label: str) -> Any:
+    return field(default=None, metadata={"fact": Fact(flag, kind, unit, label)})
 
 
 class MissingFactError(PCFlowError):
@@ -39,13 +33,7 @@ class MissingFactError(PCFlowError):
 
     def __init__(self, cause: str, *facts: str) -> None:
         super().__init__(cause, *facts)
-        self.cause = cause
-        self.facts = facts
-
-    @property
-    def fact(self) -> str:
-        """The first fact that is missing."""
-        return self.facts[0]
+        self.cause, self.facts, self.fact = cause, facts, facts[0]
 
     def __str__(self) -> str:
         return f"{self.cause} Give {'; '.join(map(_request, self.facts))}."
@@ -58,46 +46,59 @@ def _request(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    """The facts that were stated. Each takes the place of what the files say; see `FACTS`.
+    """The facts that were stated. Each takes the place of what the files say.
 
     Velocity is `(value - zero_value) * cm_s_per_unit`, for values as a viewer shows them, that
-    is, after DICOM's or NIfTI's own rescaling.
+    is, after DICOM's or NIfTI's own rescaling. The pixel size is (between rows, between columns).
     """
 
-    venc_cm_s: float | None = None
-    rr_ms: float | None = None
-    frame_interval_ms: float | None = None
-    cm_s_per_unit: float | None = None
-    zero_value: float | None = None
-    beat: int | None = None
-    magnitude_series: int | None = None
-    magnitude_file: str | os.PathLike[str] | None = None
+    venc_cm_s: float | None = _fact("--venc", float, "cm/s", "the VENC")
+    rr_ms: float | None = _fact("--rr", float, "ms", "the RR interval")
+    frame_interval_ms: float | None = _fact(
+        "--frame-interval", float, "ms", "the time between frames"
+    )
+    cm_s_per_unit: float | None = _fact(
+        "--scale", float, "cm/s", "the velocity of one unit of the phase image"
+    )
+    zero_value: float | None = _fact(
+        "--zero", float, "", "the phase image's value at rest, if not 0"
+    )
+    pixel_size_mm: tuple[float, float] | None = _fact(
+        "--pixel-size", str, "mm", "the pixel size, as 1.5 or as height x width"
+    )
+    beat: int | None = _fact("--beat", int, "", "the beat to measure, counted from 0")
+    magnitude_series: int | None = _fact(
+        "--magnitude-series", int, "", "the magnitude's series number"
+    )
+    magnitude_file: str | None = _fact("--magnitude", str, "", "the magnitude's NIfTI or NRRD file")
 
     def __post_init__(self) -> None:
-        for name, fact in FACTS.items():
-            if (value := getattr(self, name)) is None:
-                continue
-            what = f"{name} ({fact.flag})"
-            if fact.kind is int and not isinstance(value, numbers.Integral):
-                raise PCFlowError(f"{what} must be a whole number, not {value!r}.")
-            if fact.kind is float:
-                check = finite_number if name == "zero_value" else positive_number
-                object.__setattr__(self, name, check(value, what))
-        low, high = RR_RANGE_MS
-        if self.rr_ms is not None and not low <= self.rr_ms <= high:
-            cause = f"{self.rr_ms:g} ms is not a heartbeat, which lasts {low:g} to {high:g} ms."
-            raise MissingFactError(cause, "rr_ms")
-        low, high = VENC_RANGE_CM_S
-        if self.venc_cm_s is not None and not low <= self.venc_cm_s <= high:
-            cause = f"{self.venc_cm_s:g} cm/s is not a VENC, which lies from {low:g} to {high:g}."
-            raise MissingFactError(cause, "venc_cm_s")
+        for name, value in self.given().items():
+            object.__setattr__(self, name, _checked(name, value))
+        for name, what, (low, high) in (
+            ("rr_ms", "ms is not a heartbeat", RR_RANGE_MS),
+            ("venc_cm_s", "cm/s is not a VENC", VENC_RANGE_CM_S),
+        ):
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                cause = f"{value:g} {what}, which lies from {low:g} to {high:g}."
+                raise MissingFactError(cause, name)
         if self.zero_value is not None and self.cm_s_per_unit is None:
             raise MissingFactError("A value at rest means nothing alone.", "cm_s_per_unit")
 
     def given(self) -> dict[str, Any]:
-        """As `Scan.stated` holds them."""
-        plain = {name: getattr(self, name) for name in FACTS}
-        return {name: FACTS[name].kind(value) for name, value in plain.items() if value is not None}
+        """As `Scan.stated` holds them: JSON gives back what it was given."""
+        known = {name: value for name, value in asdict(self).items() if value is not None}
+        return {name: list(v) if isinstance(v, tuple) else v for name, v in known.items()}
+
+    def overruling(self, name: str, recorded: Any) -> tuple[QualityWarning, ...]:
+        """A warning, if the fact was stated against what the files record."""
+        stated, (_, _, unit, label) = getattr(self, name), FACTS[name]
+        if stated is None or recorded is None or np.allclose(stated, recorded, rtol=0.01):
+            return ()
+        new, old = (" x ".join(f"{n:g}" for n in np.ravel(v)) for v in (stated, recorded))
+        what = f"{label.split(',')[0].replace('the', 'The stated')} of {new} {unit}"
+        message = f"{what} replaced the {old} {unit} in the files: check that it should."
+        return (QualityWarning(WarningCode.UNCONFIRMED_SCALE, message),)
 
     @classmethod
     def stated(cls, keywords: Mapping[str, Any]) -> Self:
@@ -105,3 +106,32 @@ class Facts:
         for name in keywords:
             choose(FACTS, name, "fact")
         return cls(**keywords)
+
+
+FACTS: dict[str, Fact] = {each.name: each.metadata["fact"] for each in fields(Facts)}
+
+
+def _checked(name: str, value: Any) -> object:
+    kind, what = FACTS[name].kind, f"{name} ({FACTS[name].flag})"
+    if name == "pixel_size_mm":
+        return _pixel_size_mm(value)
+    if kind is float:
+        return (finite_number if name == "zero_value" else positive_number)(value, what)
+    if kind is int and isinstance(value, numbers.Integral):
+        return int(value)
+    if kind is str and isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    raise PCFlowError(
+        f"{what} must be a {'path' if kind is str else 'whole number'}, not {value!r}."
+    )
+
+
+def _pixel_size_mm(value: Any) -> tuple[float, ...]:
+    sides = str(value).lower().split("x") if isinstance(value, str | numbers.Real) else value
+    try:
+        size_mm = tuple(map(float, sides)) * (2 if len(sides) == 1 else 1)
+    except (TypeError, ValueError):
+        size_mm = ()
+    if not is_pixel_size(size_mm):
+        raise MissingFactError(f"{value} is not the size of an MR image's pixel.", "pixel_size_mm")
+    return size_mm

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from pcflow.reading.dicom.frames import Frame, open_header, read_frames, read_identity, read_series
-from pcflow.reading.sources import Opener, SourceFile
-from pcflow.reading.volume_pairs import find_volume_pairs
-from pcflow.values import Identity, PCFlowError
+from pcflow.reading.dicom.frames import Frame, read_files, read_identity, read_series
+from pcflow.reading.formats import unread_formats
+from pcflow.reading.search import find_among
+from pcflow.reading.sources import SourceFile, Unread
+from pcflow.values import Identity
 
 
 @dataclass
 class Holding:
-    """One study's share of the files, or one pair of NIfTI or NRRD files, which names no study.
+    """One study's share of the files, or one scan in a format that names no study.
 
     `files` are indices. `images` has the instance numbers in each series and role.
     """
@@ -33,31 +34,28 @@ class Holding:
 class Inventory:
     """`problems` says why files are of no use; `people` has everyone whom a header names."""
 
-    holdings: list[Holding] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    people: dict[tuple[str, ...], Identity] = field(default_factory=dict)
+    holdings: list[Holding]
+    problems: list[str]
+    people: dict[tuple[str, ...], Identity]
 
 
 def take_inventory(files: list[SourceFile]) -> Inventory:
     """Sort files by patient and study, from headers alone."""
-    inventory = Inventory()
     studies: dict[tuple[str, ...], Holding] = {}
-    with Opener() as opener:
-        for index, file in enumerate(files):
-            try:
-                if (header := open_header(file, opener)) is None:
-                    continue
-                study = read_series(header).study
-                if study not in inventory.people:
-                    inventory.people[study] = read_identity(header)
-                if frames := read_frames(header, file):
-                    studies.setdefault(study, Holding(inventory.people[study])).add(index, frames)
-            except PCFlowError as error:
-                inventory.problems.append(str(error))
-    inventory.holdings = list(studies.values())
-    if not studies:
-        places = {file: index for index, file in enumerate(files)}
-        for entry in find_volume_pairs(files):
-            if entry.magnitude_files:
-                inventory.holdings.append(Holding(None, [places[file] for file in entry.files]))
-    return inventory
+    people: dict[tuple[str, ...], Identity] = {}
+    unread: Unread = {}
+    places = {file: index for index, file in enumerate(files)}
+    others = dict(places)
+    for file, header, frames in read_files(files, unread):
+        others.pop(file, None)
+        if (study := read_series(header).study) not in people:
+            people[study] = read_identity(header)
+        if frames:
+            studies.setdefault(study, Holding(people[study])).add(places[file], frames)
+    holdings = list(studies.values()) or [
+        Holding(None, [places[file] for file in entry.files])
+        for entry in find_among(list(others), unread)
+        if entry.magnitude_files
+    ]
+    problems = unread | unread_formats(files, only_scans=True)
+    return Inventory(holdings, list(problems.values()), people)

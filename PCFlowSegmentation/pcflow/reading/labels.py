@@ -37,7 +37,7 @@ def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
     A label is named as in a Slicer segmentation's header, and otherwise "Label 1" and so on.
     """
     file = as_paths(path)[0]
-    volume = read_volume(file)
+    volume = read_volume(file, is_mask=True)
     values = np.unique(volume.images[volume.images != 0])
     if not 0 < len(values) <= MAX_LABELS or np.any((values != np.round(values)) | (values < 0)):
         raise PCFlowError(
@@ -57,6 +57,8 @@ def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
             f"{file} has {len(masks.labels)} frames but the scan has {scan.frame_count}. "
             "Use masks made on this scan."
         )
+    if "pixel_size_mm" in scan.stated and volume.images.shape == scan.magnitude.shape:
+        volume = replace(volume, spacing_mm=scan.spacing_mm)  # its size is as little known
     aligned = volume.on_grid(scan.affine, scan.image_shape)
     if aligned is None or np.count_nonzero(aligned) != np.count_nonzero(masks.labels):
         raise PCFlowError(

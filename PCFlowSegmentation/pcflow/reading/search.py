@@ -1,15 +1,20 @@
-"""`find` and `load`."""
+"""`find` and `load`, and the list of readers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from pcflow.reading.dicom import find_dicom
+from pcflow.reading.dicom.survey import find_dicom
 from pcflow.reading.entry import ScanEntry, listing
-from pcflow.reading.sources import Paths, SourceFile, Unreadable, as_paths, list_files
+from pcflow.reading.formats import unread_formats
+from pcflow.reading.sources import Paths, Progress, SourceFile, Unread, as_paths, list_files
 from pcflow.reading.volume_pairs import find_volume_pairs
 from pcflow.values import PCFlowError, Scan
 
-Progress = Callable[[int, int], None]
+# A reader lists the scans among the files from their headers, and notes those that it cannot read.
+Reader = Callable[[list[SourceFile], Unread, Progress | None], list[ScanEntry]]
+# The first that finds a scan has the last word: the rest would find conversions of the same.
+READERS: dict[str, Reader] = {"DICOM": find_dicom, "NIfTI or NRRD": find_volume_pairs}
 
 
 def find(path: Paths, *, progress: Progress | None = None) -> list[ScanEntry]:
@@ -18,47 +23,45 @@ def find(path: Paths, *, progress: Progress | None = None) -> list[ScanEntry]:
     A broken scan is listed too, with its `problem`. NIfTI and NRRD files are considered only
     where there is no DICOM flow scan. `progress` is called with (files done, files in all).
     """
-    return _search(path, progress)[0]
+    return find_among(*list_files(as_paths(path)), progress)
 
 
 def find_some(path: Paths, *, progress: Progress | None = None) -> list[ScanEntry]:
     """As `find`, but finding no scan is an error that says what was there instead."""
-    entries, excuse = _search(path, progress)
-    if not entries:
-        raise PCFlowError(excuse)
-    return entries
+    paths = as_paths(path)
+    files, unread = list_files(paths)
+    if entries := find_among(files, unread, progress):
+        return entries
+    reasons = [*(unread | unread_formats(files, only_scans=False)).values()]
+    if len(reasons) > 3:
+        reasons[3:] = [f"Another {len(reasons) - 3:,} could not be read either."]
+    place = paths[0] if len(paths) == 1 else "the given files"
+    why = " ".join(reasons) or (
+        f"Of {len(files):,} file{'s' * (len(files) != 1)}, none is a phase-contrast velocity image "
+        f"in {', '.join(READERS)}. Export both the magnitude and the phase series."
+    )
+    raise PCFlowError(f"No flow scan was found in {place}. {why}")
 
 
-def find_among(files: list[SourceFile]) -> list[ScanEntry]:
-    """As `find`, among files that are already listed."""
-    return find_dicom(files, [], None) or find_volume_pairs(files)
+def find_among(
+    files: list[SourceFile], unread: Unread | None = None, progress: Progress | None = None
+) -> list[ScanEntry]:
+    """As `find`, among files that are already listed. Those passed over are added to `unread`."""
+    unread = {} if unread is None else unread
+    for reader in READERS.values():
+        if entries := reader(files, unread, progress):
+            reasons = tuple((unread | unread_formats(files, only_scans=True)).values())
+            return [replace(entry, unread=reasons) for entry in entries]
+    return []
 
 
 def load(
-    path: Paths,
-    *,
-    series: int | None = None,
-    progress: Progress | None = None,
-    **facts: Any,
+    path: Paths, *, series: int | None = None, progress: Progress | None = None, **facts: Any
 ) -> Scan:
     """Load the one flow scan at `path`, or the one that has a series numbered `series`.
 
-    Parameters
-    ----------
-    venc_cm_s, rr_ms, frame_interval_ms : float, optional
-    cm_s_per_unit, zero_value : float, optional
-        Velocity is `(value - zero_value) * cm_s_per_unit`, for values as a viewer shows them.
-    beat : int, optional
-        Which beat to take, from 0, of a series that holds several.
-    magnitude_series : int, optional
-        Which magnitude belongs to the velocity, where the headers leave that open.
-    magnitude_file : path, optional
-        The magnitude that goes with a NIfTI or NRRD phase image.
-
-    Raises
-    ------
-    MissingFactError
-        If one of those is needed and the files do not hold it. Nothing is guessed.
+    `facts`, such as `venc_cm_s=150`, are those of `pcflow.reading.FACTS`. If one is needed and the
+    files do not hold it, a `MissingFactError` names it: nothing is guessed.
     """
     return select(find_some(path, progress=progress), series).load(**facts)
 
@@ -84,21 +87,3 @@ def select(entries: Sequence[ScanEntry], series: int | None = None) -> ScanEntry
         else "Give the folder or the files of just one, or pick one from pcflow.find in Python"
     )
     raise PCFlowError(f"There are {len(chosen)} flow scans. {remedy}:\n{listing(chosen)}")
-
-
-def _search(path: Paths, progress: Progress | None) -> tuple[list[ScanEntry], str]:
-    """The entries, and what to say if there are none."""
-    paths = as_paths(path)
-    files, unreadable = list_files(paths)
-    entries = find_dicom(files, unreadable, progress) or find_volume_pairs(files)
-    place = str(paths[0]) if len(paths) == 1 else "the given files"
-    return entries, _nothing_found(place, len(files), unreadable)
-
-
-def _nothing_found(place: str, file_count: int, unreadable: list[Unreadable]) -> str:
-    if unreadable:
-        return f"No flow scan was found in {place}. {unreadable[0].reason}"
-    return (
-        f"No flow scan was found in {place}: of {file_count:,} file{'s' * (file_count != 1)}, none "
-        "is a phase-contrast velocity image. Export both the magnitude and the phase series."
-    )

@@ -3,11 +3,12 @@
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from stat import S_ISDIR, S_ISREG
 from typing import IO
 
 from pcflow.reading.limits import MAX_FILE_BYTES, MAX_FILES, MAX_ZIP_BYTES
@@ -15,9 +16,12 @@ from pcflow.values import PCFlowError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Iterable[PathLike]
+Progress = Callable[[int, int], None]
+# By its path, a sentence that names a file or folder that was passed over, and says why.
+Unread = dict[str, str]
 
-# zipfile raises RuntimeError for a password, and its subclass for an unknown compression.
-_READ_ERRORS = (OSError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_ZIP_ERRORS = (KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_READ_ERRORS = (OSError, EOFError, *_ZIP_ERRORS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +39,6 @@ class SourceFile:
     def path(self) -> Path:
         """The file on disk: for a member, its zip."""
         return Path(self.location)
-
-    def read_bytes(self) -> bytes:
-        with Opener() as opener, opener.open(self) as stream:
-            return stream.read()
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    """A file or folder that was passed over, and a sentence that names it and says why."""
-
-    name: str
-    reason: str
 
 
 class Opener(ExitStack):
@@ -74,7 +66,8 @@ class Opener(ExitStack):
 
 def _cannot_read(name: str, error: Exception) -> str:
     cause = getattr(error, "strerror", None) or error
-    return f"{name} cannot be read ({cause}). Copy, unpack or export it again."
+    sentence = f"{name} cannot be read ({cause}). Copy, unpack or export it again."
+    return str(error) if isinstance(error, PCFlowError) else sentence
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -91,62 +84,44 @@ def as_paths(paths: Paths) -> list[Path]:
     return found
 
 
-def list_files(paths: list[Path]) -> tuple[list[SourceFile], list[Unreadable]]:
+def list_files(paths: list[Path]) -> tuple[list[SourceFile], Unread]:
     """Every regular file under `paths` in a fixed order, with each zip's members in its place."""
-    unreadable: list[Unreadable] = []
-    found = (file for path in paths for file in _files_at(path, unreadable))
-    files = list(islice(found, MAX_FILES + 1))
+    unread: Unread = {}
+    files = list(islice(_walk(paths, unread), MAX_FILES + 1))
     if len(files) > MAX_FILES:
         raise PCFlowError(f"{paths[0]} holds over {MAX_FILES:,} files. Give one study's folder.")
-    return files, unreadable
+    return files, unread
 
 
-def _files_at(path: Path, unreadable: list[Unreadable]) -> Iterator[SourceFile]:
-    if path.is_dir() or path.name.upper() == "DICOMDIR":
-        yield from _walk(str(path if path.is_dir() else path.parent), set(), unreadable)
-    elif path.is_file() and _is_zip(path):
-        yield from _members(str(path))
-    elif path.is_file():
-        yield SourceFile(str(path), path.stat().st_size)
+def _walk(paths: list[Path], unread: Unread) -> Iterator[SourceFile]:
+    """Links are followed, but no folder is entered twice."""
+    given = [str(path.parent if path.name.upper() == "DICOMDIR" else path) for path in paths]
+    waiting, visited = given[::-1], set()
+    while waiting:
+        name = waiting.pop()
+        try:
+            status = os.stat(name)  # noqa: PTH116 (a Path costs as much as the call)
+            if S_ISDIR(status.st_mode) and (real := os.path.realpath(name)) not in visited:
+                visited.add(real)
+                children = [child.path for child in os.scandir(name) if child.name[:2] != "._"]
+                waiting += sorted(children, reverse=True)
+            elif S_ISREG(status.st_mode):
+                is_zip = name.lower().endswith(".zip") or (given == [name] and _starts_as_zip(name))
+                yield from _members(name) if is_zip else [SourceFile(name, status.st_size)]
+        except (PCFlowError, *_READ_ERRORS) as error:
+            unread[name] = _cannot_read(name, error)
+            if given == [name]:
+                raise PCFlowError(unread[name]) from error
 
 
-def _is_zip(path: Path) -> bool:
-    with Opener() as opener, opener.open(SourceFile(str(path), 0)) as stream:
+def _starts_as_zip(name: str) -> bool:
+    with Path(name).open("rb") as stream:
         return stream.read(4) == b"PK\x03\x04"
 
 
-def _walk(folder: str, visited: set[Path], unreadable: list[Unreadable]) -> Iterator[SourceFile]:
-    """Links are followed, but no folder is entered twice."""
-    if (real := Path(folder).resolve()) in visited:
-        return
-    visited.add(real)
-    try:
-        children = sorted(os.scandir(folder), key=lambda child: child.name)
-    except OSError as error:
-        unreadable.append(Unreadable(folder, _cannot_read(folder, error)))
-        return
-    for child in children:
-        try:
-            if child.is_dir():
-                yield from _walk(child.path, visited, unreadable)
-            elif not child.is_file() or child.name.startswith("._"):
-                continue
-            elif child.name.lower().endswith(".zip"):
-                yield from _members(child.path)
-            else:
-                yield SourceFile(child.path, child.stat().st_size)
-        except PCFlowError as error:
-            unreadable.append(Unreadable(child.path, str(error)))
-        except OSError as error:
-            unreadable.append(Unreadable(child.path, _cannot_read(child.path, error)))
-
-
 def _members(location: str) -> list[SourceFile]:
-    try:
-        with zipfile.ZipFile(location) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
-    except (*_READ_ERRORS, ValueError) as error:
-        raise PCFlowError(_cannot_read(location, error)) from error
+    with zipfile.ZipFile(location) as archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
     sizes = [member.file_size for member in members]
     if max(sizes, default=0) > MAX_FILE_BYTES or sum(sizes) > MAX_ZIP_BYTES:
         raise PCFlowError(

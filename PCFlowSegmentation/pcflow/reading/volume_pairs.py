@@ -1,109 +1,123 @@
 """A scan as two NIfTI or NRRD files: a phase image and its magnitude."""
 
+import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from pcflow.reading.arrays import require_facts, scan_from_arrays
+from numpy.typing import NDArray
+
+from pcflow.reading.arrays import recorded_size_mm, require_facts, scan_from_arrays
 from pcflow.reading.entry import ScanEntry
+from pcflow.reading.evidence import anatomy_index
 from pcflow.reading.facts import Facts, MissingFactError
-from pcflow.reading.sources import SourceFile, as_paths
-from pcflow.reading.volumes import SUFFIX, read_volume, volume_shape
+from pcflow.reading.sources import Progress, SourceFile, Unread, as_paths
+from pcflow.reading.volumes import SUFFIX, Volume, read_volume
 from pcflow.values import Identity, PCFlowError, Scan
 
 _PHASE_WORDS = {"p", "ph", "pha", "phase", "vel", "velocity"}
 _MAGNITUDE_WORDS = {"m", "mag", "magn", "magnitude", "mod", "modulus"}
 
 
-@dataclass(frozen=True)
-class VolumePair:
-    phase: Path
-    magnitude: Path | None
-
-    def check(self, facts: Facts) -> Path:
-        """The magnitude's file, provided that nothing is left to ask."""
-        magnitude = as_paths(facts.magnitude_file)[0] if facts.magnitude_file else self.magnitude
-        if magnitude is None:
-            cause = f"{self.phase} is taken for a phase image, but its magnitude is not known."
-            raise MissingFactError(cause, "magnitude_file")
-        require_facts(facts)
-        return magnitude
-
-    def read(self, facts: Facts) -> Scan:
-        magnitude_path = self.check(facts)
-        phase = read_volume(self.phase)
-        rows, columns = phase.images.shape[1:]
-        magnitude = read_volume(magnitude_path)
-        aligned = magnitude.on_grid(phase.placement.affine(phase.spacing_mm), (rows, columns))
-        if aligned is None or magnitude.images.size != phase.images.size:
-            raise PCFlowError(
-                f"{magnitude_path} and {self.phase} differ in size or place. "
-                "Give both from the same acquisition."
-            )
-        return scan_from_arrays(
-            aligned,
-            phase.images,
-            spacing_mm=phase.spacing_mm,
-            placement=phase.placement,
-            identity=_identity(self.phase),
-            **asdict(facts),
-        )
-
-
-def find_volume_pairs(files: list[SourceFile]) -> list[ScanEntry]:
+def find_volume_pairs(
+    files: list[SourceFile], unread: Unread, progress: Progress | None
+) -> list[ScanEntry]:
     """Pair by name: `x_ph.nii` or `x_phase.nrrd` goes with `x.nii` or `x_mag.nrrd`.
 
+    Failing that, dcm2niix's JSON files show the magnitude that is numbered just before the phase.
     Two that fit may be anatomy and a complex difference, so the user is asked. A file given alone
     is taken for a phase image, whatever its name.
     """
     volumes = [file for file in files if file.member is None and SUFFIX.search(file.location)]
-    phases = [file for file in volumes if _words(file) & _PHASE_WORDS]
-    others = [file for file in volumes if file not in phases]
-    matches = {
-        phase: [file for file in others if file != phase and _scan_name(file) == _scan_name(phase)]
-        for phase in (volumes if len(files) == 1 else phases)
-    }
+    phases = [file for file in volumes if _words(file) & _PHASE_WORDS or len(files) == 1]
+    series = {file: _sidecar(file) for file in volumes}
+    others = [f for f in volumes if f not in phases and not series[f][1] & {"MAG", "MSUM", "ANGIO"}]
+    names = {file: _words(file) - _PHASE_WORDS - _MAGNITUDE_WORDS for file in volumes}
+    matches = {}
+    for phase in phases:
+        beside = [file for file in others if file.path.parent == phase.path.parent]
+        matches[phase] = [file for file in beside if names[file] == names[phase]] or [
+            file for file in beside if 0 <= series[phase][0] - series[file][0] <= 2
+        ]
     # Masks and maps are often named after the phase image that they were made from.
     paired = {phase: found for phase, found in matches.items() if found} or matches
-    return [_entry(phase, found[0] if len(found) == 1 else None) for phase, found in paired.items()]
+    for phase in matches.keys() - paired.keys():
+        if problem := _entry(phase, []).problem:
+            unread[str(phase)] = problem
+    return [_entry(phase, found if len(found) == 1 else []) for phase, found in paired.items()]
 
 
 def _words(file: SourceFile) -> set[str]:
     return set(re.split(r"[\W_]+", SUFFIX.sub("", file.path.name).lower()))
 
 
-def _scan_name(file: SourceFile) -> tuple[Path, set[str]]:
-    return file.path.parent, _words(file) - _PHASE_WORDS - _MAGNITUDE_WORDS
-
-
-def _identity(phase: Path) -> Identity:
-    """File names often hold a patient's, so none reaches the results."""
-    return Identity(vendor="NIfTI" if ".nii" in phase.name.lower() else "NRRD")
-
-
-def _entry(phase: SourceFile, magnitude: SourceFile | None) -> ScanEntry:
-    pair = VolumePair(phase.path, magnitude.path if magnitude else None)
-    shape, problem, question = (0, 0, 0), None, None
+def _sidecar(file: SourceFile) -> tuple[float, set[str]]:
+    """The series number, else NaN, and the image type, as dcm2niix writes them beside a file."""
     try:
-        shape = volume_shape(phase.path)
-        if shape[0] == 1:
-            raise PCFlowError(
-                f"{phase} is a single frame, but flow needs a cine in one file "
-                "(for Philips, convert with dcm2niix --ignore_trigger_times -p n)."
-            )
-        pair.check(Facts())
-    except MissingFactError as error:
-        question = str(error)
-    except PCFlowError as error:
-        problem = str(error)
-    return ScanEntry(
-        identity=_identity(phase.path),
-        frame_count=shape[0],
-        image_shape=shape[1:],
-        venc_cm_s=None,
-        problem=problem,
-        question=question,
+        fields = json.loads(Path(SUFFIX.sub(".json", file.location)).read_text("latin-1"))
+        return float(fields["SeriesNumber"]), set(fields["ImageType"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return float("nan"), set()
+
+
+def _entry(phase: SourceFile, magnitudes: list[SourceFile]) -> ScanEntry:
+    magnitude = magnitudes[0].path if magnitudes else None
+    # File names often hold a patient's, so none reaches the results.
+    identity = Identity(vendor="NIfTI" if ".nii" in phase.path.name.lower() else "NRRD")
+    entry = ScanEntry(
+        identity=identity,
         velocity_files=(phase,),
-        magnitude_files=(magnitude,) if magnitude else (),
-        read=pair.read,
+        magnitude_files=tuple(magnitudes),
+        read=partial(_read, phase.path, magnitude, identity),
     )
+    try:
+        header = read_volume(phase.path, header_only=True)
+        frames, rows, columns = header.images.shape
+        entry = replace(entry, frame_count=frames, image_shape=(rows, columns))
+        _plan(phase.path, header, magnitude, Facts())
+    except PCFlowError as error:
+        return entry.stopped_by(error)
+    return entry
+
+
+def _plan(phase: Path, header: Volume, magnitude: Path | None, facts: Facts) -> Path:
+    """The magnitude's file, provided that nothing is left to ask."""
+    if len(header.images) == 1:
+        raise PCFlowError(
+            f"{phase} is a single frame, but flow needs a cine in one file. Give the DICOM, or "
+            "for Philips convert with dcm2niix --ignore_trigger_times -p n."
+        )
+    magnitude = as_paths(facts.magnitude_file)[0] if facts.magnitude_file else magnitude
+    if magnitude is None:
+        cause = f"{phase} is taken for a phase image, but its magnitude is not known."
+        raise MissingFactError(cause, "magnitude_file")
+    require_facts(facts, recorded_size_mm(header.known_spacing_mm, header.placement))
+    return magnitude
+
+
+def _read(phase_path: Path, magnitude_path: Path | None, identity: Identity, facts: Facts) -> Scan:
+    phase = read_volume(phase_path)
+    magnitude = read_volume(magnitude_path := _plan(phase_path, phase, magnitude_path, facts))
+    frames, rows, columns = phase.images.shape
+    aligned = magnitude.on_grid(phase.placement.affine(phase.spacing_mm), (rows, columns))
+    if aligned is not None and len(aligned) == 2 * frames:
+        aligned = _anatomy(aligned, phase.images)
+    if aligned is None or len(aligned) != frames or magnitude.images[0].size != rows * columns:
+        raise PCFlowError(
+            f"{magnitude_path} and {phase_path} differ in size or place. "
+            "Give both from the same acquisition."
+        )
+    known: Any = {"spacing_mm": phase.known_spacing_mm, "placement": phase.placement}
+    return scan_from_arrays(aligned, phase.images, identity=identity, **known, **facts.given())
+
+
+def _anatomy(both: NDArray[Any], phase: NDArray[Any]) -> NDArray[Any] | None:
+    """dcm2niix stacks Philips' anatomy with its complex difference, as halves or by turns."""
+    halves = both.reshape(2, *phase.shape).swapaxes(0, 1)
+    for twins in (halves, both.reshape(halves.shape)):
+        choices = {anatomy_index(pair, frame) for pair, frame in zip(twins, phase, strict=True)}
+        if choices in ({0}, {1}):
+            return twins[:, choices.pop()]
+    return None

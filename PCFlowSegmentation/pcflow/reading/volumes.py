@@ -1,6 +1,8 @@
 """One slice's cine in a NIfTI or NRRD file, read through SimpleITK."""
 
+import gzip
 import locale
+import math
 import os
 import re
 import shutil
@@ -19,22 +21,30 @@ from numpy.typing import NDArray
 
 from pcflow.reading.limits import check_size
 from pcflow.values import FloatArray, PCFlowError, Placement
+from pcflow.values.arrays import BoolArray
 from pcflow.values.placement import as_vector
 
 SUFFIX = re.compile(r"\.(nii|nii\.gz|nrrd|nhdr)$", re.IGNORECASE)
 # Only Windows's C library reads file names in the locale's encoding. None changes nothing.
 ITK_LOCALE = ".UTF-8" if sys.platform == "win32" else None
 _locale_lock = threading.RLock()
+_MM_PER_UNIT = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "um": 1e-3, "µm": 1e-3, "micron": 1e-3}
+_NIFTI_UNITS = {1: "m", 3: "um"}
+_NIFTI_FLOATS = {"16": "f4", "64": "f8"}
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """(frame, row, column) images, their place, and the file's text fields."""
+    """(frame, row, column) images, their place, and the file's text fields.
+
+    `known_spacing_mm` is None where `spacing_mm` is only what ITK takes in place of a size.
+    """
 
     images: NDArray[Any]
     spacing_mm: tuple[float, float]
     placement: Placement
     fields: dict[str, str]
+    known_spacing_mm: tuple[float, float] | None = None
 
     def on_grid(self, affine: FloatArray, image_shape: tuple[int, int]) -> NDArray[Any] | None:
         """The images on another grid with the same pixels, or None if it has other pixels.
@@ -42,7 +52,7 @@ class Volume:
         Converters flip, transpose and crop; what lies outside this volume becomes 0.
         """
         mapping = np.linalg.solve(self.placement.affine(self.spacing_mm), affine)[:3, [0, 1, 3]]
-        whole = np.round(mapping[:2]).astype(int)
+        whole = np.round(mapping[:2].clip(-1e9, 1e9)).astype(int)
         rows, columns = image_shape
         corners = np.array([[0, columns, 0, columns], [0, 0, rows, rows], [1, 1, 1, 1]])
         if (
@@ -59,51 +69,72 @@ class Volume:
         return moved
 
 
-def volume_shape(path: Path) -> tuple[int, int, int]:
-    """(frames, rows, columns), from the header alone."""
-    with _opened(path) as reader:
-        return _layout(reader, path)[0]
-
-
-def read_volume(path: Path) -> Volume:
+def read_volume(path: Path, *, header_only: bool = False, is_mask: bool = False) -> Volume:
     """Frames may lie along the third axis, the fourth, or the components (a Slicer sequence)."""
     import SimpleITK
 
     with _opened(path) as reader:
         shape, (x_axis, y_axis, slice_axis) = _layout(reader, path)
-        _check_whole(reader, path)
-        image = reader.Execute()
-    dimension = image.GetDimension()
-    array = SimpleITK.GetArrayFromImage(image)
-    array = np.moveaxis(array, (dimension - 1 - y_axis, dimension - 1 - x_axis), (-2, -1))
-    fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    origin_mm, steps_mm = _geometry(image, fields)
-    spacing = np.linalg.norm(steps_mm, axis=0)
-    return Volume(
-        images=array.reshape(shape),
-        spacing_mm=(float(spacing[y_axis]), float(spacing[x_axis])),
-        placement=Placement(
-            as_vector(origin_mm, "The origin"),
-            as_vector(steps_mm[:, x_axis] / spacing[x_axis], "The x direction"),
-            as_vector(steps_mm[:, y_axis] / spacing[y_axis], "The y direction"),
-            float(spacing[slice_axis]),
-        ),
-        fields=fields,
-    )
+        fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+        is_nifti = reader.GetImageIO() == "NiftiImageIO"
+        nrrd = {} if is_nifti else _nrrd_fields(path)
+        pixel_file = path.parent / nrrd.get("data file", path.name)
+        file_bytes = pixel_file.stat().st_size if pixel_file.is_file() else math.inf
+        # A mask may pack as tightly as deflate can, which is some 16 times what images are allowed.
+        check_size(shape, file_bytes * (17 if is_mask else 1), str(path))
+        images = np.broadcast_to(0, shape)
+        if not header_only:
+            if is_nifti:
+                _check_nifti_pixels(path, fields, math.prod(shape))
+            last = reader.GetDimension() - 1
+            images = SimpleITK.GetArrayFromImage(reader.Execute())
+            images = np.moveaxis(images, (last - y_axis, last - x_axis), (-2, -1)).reshape(shape)
+        affine, is_given = _nifti_affine(reader, fields) if is_nifti else _nrrd_affine(reader, nrrd)
+    sizes_mm = np.linalg.norm(affine[:, :3], axis=0)
+    x, y = (as_vector(affine[:, a] / (sizes_mm[a] or 1), "An axis") for a in (x_axis, y_axis))
+    placement = Placement(as_vector(affine[:, 3], "The origin"), x, y, sizes_mm[slice_axis])
+    spacing_mm = float(sizes_mm[y_axis]), float(sizes_mm[x_axis])
+    known_mm = spacing_mm if is_given[[x_axis, y_axis]].all() else None
+    return Volume(images, spacing_mm, placement, fields, known_mm)
 
 
-def _geometry(image: Any, fields: dict[str, str]) -> tuple[FloatArray, FloatArray]:
-    """The LPS origin, and as columns one step along each of the first three axes."""
-    dimension = image.GetDimension()
-    if dimension == 2 and fields.get("sform_code", "0") != "0":
-        # ITK takes one slice of a NIfTI file for flat, and drops the third coordinate.
-        to_ras = np.array([fields[f"srow_{axis}"].split() for axis in "xyz"], float)
-        to_lps = to_ras * [[-1], [-1], [1]]
-        return to_lps[:, 3], to_lps[:, :3]
-    steps_mm = np.eye(max(dimension, 3)) * Placement.thickness_mm
-    directions = np.reshape(image.GetDirection(), (dimension, dimension))
-    steps_mm[:dimension, :dimension] = directions * image.GetSpacing()
-    return np.array([*image.GetOrigin(), 0.0][:3]), steps_mm[:3, :3]
+def _itk_affine(reader: Any) -> FloatArray:
+    """LPS columns: one step along each of the first three axes, and the origin."""
+    dimension = reader.GetDimension()
+    steps = np.eye(max(dimension, 3)) * Placement.thickness_mm
+    directions = np.reshape(reader.GetDirection(), (dimension, dimension))
+    steps[:dimension, :dimension] = directions * reader.GetSpacing()
+    return np.column_stack([steps[:3, :3], [*reader.GetOrigin(), 0.0][:3]])
+
+
+def _nifti_affine(reader: Any, fields: dict[str, str]) -> tuple[FloatArray, BoolArray]:
+    """In mm, and which steps the file gives. ITK makes a size of 0 into 1, whatever the sform."""
+    sizes = np.array([fields[f"pixdim[{axis}]"] for axis in "123"], float)
+    if fields["sform_code"] == "0":
+        return _itk_affine(reader), sizes != 1
+    sform = np.array([fields[f"srow_{axis}"].split() for axis in "xyz"], float)
+    agrees = np.isclose(np.linalg.norm(sform[:, :3], axis=0), abs(sizes), rtol=0.01)
+    if reader.GetDimension() > 2:
+        return _itk_affine(reader), agrees
+    # ITK takes one slice for flat, and drops the third coordinate.
+    unit = _NIFTI_UNITS.get(int(fields["xyzt_units"]) & 7, "mm")
+    return sform * [[-1], [-1], [1]] * _MM_PER_UNIT[unit], agrees
+
+
+def _nrrd_fields(path: Path) -> dict[str, str]:
+    with path.open("rb") as stream:
+        text = re.split(r"\n\r?\n", stream.read(2**20).decode(errors="replace"))[0]
+    return dict(re.findall(r"(?m)^([a-z ]+): (.*?)\s*$", text))
+
+
+def _nrrd_affine(reader: Any, fields: dict[str, str]) -> tuple[FloatArray, BoolArray]:
+    """Likewise. ITK takes every unit for mm, and every size that is not given for 1."""
+    units = re.findall(r'"(.*?)"', fields.get("space units") or fields.get("units", ""))
+    lengths = {unit.lower() for unit in units} - {"", "s", "ms"} or {"mm"}
+    mm_per_unit = _MM_PER_UNIT.get(" ".join(lengths))
+    spacings = set(map(float, fields.get("spacings", "").split()))
+    is_given = "space directions" in fields or spacings.issuperset(reader.GetSpacing()[:2])
+    return _itk_affine(reader) * (mm_per_unit or 1), np.full(3, is_given and bool(mm_per_unit))
 
 
 @contextmanager
@@ -137,7 +168,7 @@ def _opened(path: Path) -> Iterator[Any]:
         try:
             reader.ReadImageInformation()
             yield reader
-        except (RuntimeError, EOFError, OSError, zlib.error) as error:
+        except (RuntimeError, EOFError, OSError, LookupError, ValueError, zlib.error) as error:
             raise PCFlowError(f"{path} is damaged or cut short. Export it again.") from error
 
 
@@ -153,19 +184,20 @@ def _layout(reader: Any, path: Path) -> tuple[tuple[int, int, int], tuple[int, i
             f"{path} holds several slices or layers in each frame. Give the cine of one slice."
         )
     shape = (max([size[slice_axis], *later_counts]), size[y_axis], size[x_axis])
-    check_size(*shape, str(path))
     return shape, (x_axis, y_axis, slice_axis)
 
 
-def _check_whole(reader: Any, path: Path) -> None:
-    """ITK fills in a NIfTI file that was cut short, without a word."""
-    import gzip
-
-    if reader.GetImageIO() != "NiftiImageIO":
-        return
-    pixel_count = int(np.prod(reader.GetSize())) * reader.GetNumberOfComponents()
-    pixel_bytes = pixel_count * int(reader.GetMetaData("bitpix")) // 8
+def _check_nifti_pixels(path: Path, fields: dict[str, str], pixel_count: int) -> None:
+    """Without a word, ITK fills in a file that was cut short, and makes NaN into 0."""
+    remaining = pixel_count * int(fields["bitpix"]) // 8
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-        stream.seek(int(float(reader.GetMetaData("vox_offset"))) + pixel_bytes - 1)
-        if not stream.read(2):
-            raise EOFError
+        order = "<" if stream.read(1)[0] else ">"  # of the header's length, 348
+        stream.seek(int(float(fields["vox_offset"])))
+        kind = order + _NIFTI_FLOATS.get(fields["datatype"], "u1")
+        while wanted := min(remaining, 2**22):
+            if len(block := stream.read(wanted)) < wanted:
+                raise EOFError
+            if not np.isfinite(np.frombuffer(block, kind)).all():
+                raise PCFlowError(f"{path} holds NaN or infinity. Replace those values.")
+            remaining -= wanted
+        stream.read(1)  # reaching the end makes gzip verify its checksum

@@ -15,6 +15,9 @@ from pcflow.values.quality import QualityWarning
 
 # From a mouse at 600 beats a minute to 15 a minute: anything else is a mistake in units.
 RR_RANGE_MS = (100.0, 4000.0)
+# From a mouse's pixels to a whole vessel's width: likewise.
+PIXEL_RANGE_MM = (0.06, 20.0)
+MAX_PIXEL_ASPECT = 4.0
 
 Gating = Literal["ecg", "pulse"]
 
@@ -119,6 +122,12 @@ class Scan:
             store("positive_direction", as_vector(self.positive_direction, "positive_direction"))
         if self.resolution_mm is not None:
             store("resolution_mm", _pixel_size(self.resolution_mm, "resolution_mm"))
+        if not is_pixel_size(self.spacing_mm):
+            raise PCFlowError(
+                f"spacing_mm is {self.spacing_mm}, but an MR image's pixels are "
+                f"{PIXEL_RANGE_MM[0]:g} to {PIXEL_RANGE_MM[1]:g} mm, and at most "
+                f"{MAX_PIXEL_ASPECT:g} times as long as wide. Give it in millimetres."
+            )
         self._check_shapes()
         self._check_times()
 
@@ -224,6 +233,14 @@ class Scan:
         inverse = np.linalg.inv(self.affine)
         points: FloatArray = np.asarray(patient_mm) @ inverse[:2, :3].T + inverse[:2, 3]
         return points
+
+
+def is_pixel_size(sides_mm: ArrayLike) -> bool:
+    """Whether an MR image could have pixels of that height and width."""
+    sides, (low, high) = np.asarray(sides_mm), PIXEL_RANGE_MM
+    if sides.shape != (2,) or sides.dtype.kind not in "iuf":
+        return False
+    return bool(low <= sides.min() and sides.max() <= min(high, MAX_PIXEL_ASPECT * sides.min()))
 
 
 def _pixel_size(values: ArrayLike, what: str) -> tuple[float, float]:

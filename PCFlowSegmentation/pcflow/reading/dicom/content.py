@@ -4,12 +4,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from pcflow.reading.limits import VENC_RANGE_CM_S
 from pcflow.values.placement import Vector
 
-LEFT: Vector = (1.0, 0.0, 0.0)
-POSTERIOR: Vector = (0.0, 1.0, 0.0)
-SUPERIOR: Vector = (0.0, 0.0, 1.0)
+# To the left, the back and the head.
+PATIENT_AXES: tuple[Vector, ...] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 
 
 class Role(Enum):
@@ -69,7 +67,7 @@ class Content(NamedTuple):
     """An image that could be part of a flow scan.
 
     Of two magnitudes that fit a scan equally well, the one with the lower `anatomy_rank` wins.
-    `frames_per_beat` is for a vendor that keeps it elsewhere than the standard does.
+    `frames_per_beat` and the gating's `signal` are for a vendor that keeps them in its own place.
     """
 
     role: Role
@@ -77,20 +75,4 @@ class Content(NamedTuple):
     is_retrospective: bool = False
     anatomy_rank: int = 0
     frames_per_beat: int | None = None
-
-
-def agreed_venc(*vencs_cm_s: float | None) -> float | None:
-    """The first plausible VENC of those that a header states, unless another contradicts it."""
-    low, high = VENC_RANGE_CM_S
-    stated = [venc for venc in vencs_cm_s if venc and low <= venc <= high]
-    # Names hold whole numbers.
-    if not stated or max(stated) - min(stated) > max(0.99, 0.01 * stated[0]):
-        return None
-    return round(stated[0], 3)
-
-
-def unconfirmed(scanner: str) -> str:
-    return (
-        f"The velocity scale of {scanner} has not been confirmed on real flow files: compare "
-        "one peak velocity with the scanner's own."
-    )
+    signal: str = ""

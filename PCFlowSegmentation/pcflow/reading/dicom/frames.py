@@ -1,27 +1,33 @@
 """From one file's header to a record of each image in it that could be part of a flow scan."""
 
+import math
 import re
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from pcflow.reading.dicom.content import Content, Role
-from pcflow.reading.dicom.header import FileHeader, Header, MalformedError, read_header
-from pcflow.reading.dicom.pixels import is_lossy, pixel_problem
+from pcflow.reading.dicom.header import FileHeader, Header, MalformedError, dictionary, read_header
+from pcflow.reading.dicom.pixels import is_lossy, pixel_layout
 from pcflow.reading.dicom.plane import Plane, acquired_resolution_mm, read_plane
-from pcflow.reading.dicom.tags import TAGS
 from pcflow.reading.dicom.vendors import standard, vendor_of
-from pcflow.reading.sources import Opener, SourceFile
-from pcflow.values import Identity, PCFlowError
-from pcflow.values.scan import RR_RANGE_MS
+from pcflow.reading.sources import Opener, Progress, SourceFile, Unread
+from pcflow.values import Identity, PCFlowError, Placement, SourceImage
+from pcflow.values.scan import RR_RANGE_MS, Gating
 
 MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4"
 ENHANCED_MR_IMAGE = "1.2.840.10008.5.1.4.1.1.4.1"
 
-_DICOM_ENDINGS = (".dcm", ".ima", ".dicom")
+_LEGACY_CONVERTED = "1.2.840.10008.5.1.4.1.1.4.4"
+_PROGRESS_EVERY = 50
+_DICOM_NAME = re.compile(r"\.(dcm|ima|dicom)$", re.IGNORECASE)
+_BARE_NAME = re.compile(r"[/\\][^./\\]+(\.\d+)*$")  # as scanners and discs name their files
+# ScanOptions, and CardiacSignalSource. With a pulse sensor, scanners may write both kinds.
+_GATINGS: dict[Gating, set[str]] = {"pulse": {"PPG", "PP"}, "ecg": {"CG", "CT", "ECG", "VCG"}}
 _DIRECTORY = "1.2.840.10008.1.3.10"
 _NOT_SLICES = {"SCREEN SAVE", "SCREENSHOT", "CSA REPORT", "PROJECTION IMAGE"}
 _TILED = {"MOSAIC", "VFRAME"}
+_RR_KEYWORDS = ("RRIntervalTimeNominal", "NominalInterval")
 _TIME_GROUPS = ("CardiacSynchronizationSequence", "FrameContentSequence")
 _OTHER_GROUPS = (
     "MRFOVGeometrySequence",
@@ -46,10 +52,11 @@ class Details(NamedTuple):
     """What only the velocity images are asked."""
 
     identity: Identity
-    thickness_mm: float | None
+    thickness_mm: float
     resolution_mm: tuple[float, float] | None
     rough_rr_ms: float | None
     frames_per_beat: int | None
+    gating: Gating | None
 
 
 class Frame(NamedTuple):
@@ -74,41 +81,52 @@ class Frame(NamedTuple):
     is_lossy: bool
     problem: str | None
 
+    @property
+    def source(self) -> SourceImage:
+        if self.index_in_file is None:
+            return SourceImage(self.series.uid, MR_IMAGE, self.uid)
+        return SourceImage(self.series.uid, ENHANCED_MR_IMAGE, self.uid, self.index_in_file + 1)
+
     def __str__(self) -> str:
-        return (
-            str(self.file)
-            if self.index_in_file is None
-            else f"{self.file} (image {self.index_in_file + 1})"
-        )
+        number = self.source.frame_number
+        return f"{self.file} (image {number})" if number else str(self.file)
 
 
-def open_header(file: SourceFile, opener: Opener) -> FileHeader | None:
+def read_files(
+    files: list[SourceFile], unread: Unread, progress: Progress | None = None
+) -> Iterator[tuple[SourceFile, Header, list[Frame]]]:
+    """Each file that may be an MR image, with its images that could be part of a flow scan."""
+    with Opener() as opener:
+        for done, file in enumerate(files):
+            if progress and done % _PROGRESS_EVERY == 0:
+                progress(done, len(files))
+            header = None
+            frames: list[Frame] = []
+            try:
+                if header := _open_header(file, opener):
+                    frames = list(_frames(header, file, unread))
+            except PCFlowError as error:
+                unread[str(file)] = str(error)
+            except Exception as error:  # whatever a file holds, the others are still read
+                phrase = error if isinstance(error, MalformedError) else MalformedError()
+                unread[str(file)] = f"{file} {phrase}. Copy or export it again."
+            if header:
+                yield file, header, frames
+    if progress:
+        progress(len(files), len(files))
+
+
+def _open_header(file: SourceFile, opener: Opener) -> FileHeader | None:
     """None if it is plainly no MR image. A file that only its name makes DICOM is an error."""
     with opener.open(file) as stream:
-        found = read_header(stream, _may_be_mr)
-        if found is None and str(file).lower().endswith(_DICOM_ENDINGS):
-            stream.seek(0)
-            if stream.read(132)[128:] != b"DICM":
-                raise unusable(file, "is not a DICOM file" if file.size else "is empty")
-    return None if found is None else found[0]
-
-
-def read_frames(header: FileHeader, file: SourceFile) -> list[Frame]:
-    """The file's images that could be part of a flow scan."""
-    if not (_is_mr_slice(header) if header.is_whole else _may_be_mr(header)):
-        return []
-    if not header.is_whole:
-        raise unusable(file, "is damaged or cut short (truncated)")
-    try:
-        return list(_frames(header, file))
-    except MalformedError as error:
-        raise unusable(file, "has a damaged header") from error
-    except PCFlowError as error:
-        raise unusable(file, str(error)) from error
-
-
-def unusable(file: SourceFile, phrase: str) -> PCFlowError:
-    return PCFlowError(f"{file} {phrase}. Copy or export it again.")
+        if found := read_header(stream, _may_be_mr):
+            return found[0]
+        stream.seek(0)
+        start = stream.read(132)
+    is_blank = not any(start) and _BARE_NAME.search(str(file))
+    if start[128:] != b"DICM" and (is_blank or _DICOM_NAME.search(str(file))):
+        raise MalformedError("is not a DICOM file" if start else "is empty")
+    return None
 
 
 def _is_mr_slice(header: Header) -> bool:
@@ -131,11 +149,20 @@ def _sop_class(header: Header) -> str:
     return header.text("SOPClassUID") or header.text("MediaStorageSOPClassUID")
 
 
-def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
-    """The error is a phrase about the file, such as "has no usable PixelSpacing"."""
+def _frames(header: FileHeader, file: SourceFile, unread: Unread) -> Iterator[Frame]:
+    if _sop_class(header) == _LEGACY_CONVERTED:
+        raise PCFlowError(f"{file} is legacy converted MR, which is not read. Give the originals.")
+    if not (_is_mr_slice(header) if header.is_whole else _may_be_mr(header)):
+        return
+    if not header.is_whole:
+        raise MalformedError("is damaged or cut short (truncated)")
     _, describe = vendor_of(header.text("Manufacturer"))
-    problem = pixel_problem(header, file)
-    if not _TILED.isdisjoint(header.codes("ImageType")):
+    problem = None
+    try:
+        pixel_layout(header, file)
+    except PCFlowError as error:
+        problem = unread[str(file)] = str(error)
+    if is_tiled := not _TILED.isdisjoint(header.codes("ImageType")):
         problem = f"{file} is a mosaic of tiled images. Export it as separate images."
     frame_of_file = partial(
         Frame,
@@ -153,7 +180,7 @@ def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
     identity = described = None
     for index, image, times in _images(header):
         if image is not described:
-            described, plane = image, read_plane(image)
+            described, plane = image, read_plane(image, is_tiled)
             content = describe(image, plane)
             rescale = standard.rescale(image)
             details = None
@@ -165,7 +192,7 @@ def _frames(header: FileHeader, file: SourceFile) -> Iterator[Frame]:
                 index_in_file=index,
                 clock_s=_clock_s(times, index),
                 trigger_ms=_trigger_ms(times, index),
-                nominal_rr_ms=_nominal_rr_ms(times) if details else None,
+                nominal_rr_ms=_first_rr(*map(times.number, _RR_KEYWORDS)) if details else None,
                 plane=plane,
                 rescale=rescale,
                 content=content,
@@ -181,7 +208,7 @@ def _images(header: Header) -> Iterator[tuple[int | None, Header, Header]]:
     """
     if _sop_class(header) == MR_IMAGE:
         if (header.integer("NumberOfFrames") or 1) != 1:
-            raise PCFlowError("holds several frames with no header for each")
+            raise MalformedError("holds several frames with no header for each")
         yield None, header, header
         return
     shared = header.item("SharedFunctionalGroupsSequence")
@@ -189,8 +216,8 @@ def _images(header: Header) -> Iterator[tuple[int | None, Header, Header]]:
     shared_times = _flatten(shared, _TIME_GROUPS, shared_image)
     frames = header.items("PerFrameFunctionalGroupsSequence")
     if len(frames) != (claimed := header.integer("NumberOfFrames")):
-        raise PCFlowError(f"claims {claimed} frames but describes {len(frames)}")
-    time_tags = {TAGS[name][0] for name in _TIME_GROUPS}
+        raise MalformedError(f"claims {claimed} frames but describes {len(frames)}")
+    time_tags = {dictionary()[name][0] for name in _TIME_GROUPS}
     previous = None
     for index, frame in enumerate(frames):
         timeless = {tag: value for tag, value in frame.elements.items() if tag not in time_tags}
@@ -219,6 +246,7 @@ def read_identity(header: Header) -> Identity:
     height_cm = height * 100 if height < 3 else height  # metres by the standard, but typed by hand
     return Identity(
         patient_id=header.words("PatientID"),
+        issuer_of_patient_id=header.words("IssuerOfPatientID"),
         patient_name=header.words("PatientName"),
         birth_date=header.text("PatientBirthDate"),
         sex=header.text("PatientSex"),
@@ -228,6 +256,8 @@ def read_identity(header: Header) -> Identity:
         study_date=header.text("StudyDate"),
         study_time=header.text("StudyTime"),
         study_id=header.words("StudyID"),
+        study_description=header.words("StudyDescription"),
+        referring_physician=header.words("ReferringPhysicianName"),
         accession_number=header.words("AccessionNumber"),
         series_uid=header.text("SeriesInstanceUID"),
         series_number=header.integer("SeriesNumber"),
@@ -237,22 +267,17 @@ def read_identity(header: Header) -> Identity:
 
 
 def _details(image: Header, plane: Plane, content: Content, identity: Identity) -> Details:
-    heart_rate_bpm = image.number("HeartRate")
+    # A whole number of beats a minute, or an interval typed in before the scan.
+    from_rate_ms = 60_000 / (image.number("HeartRate") or math.inf)
+    signals = {*image.codes("ScanOptions"), image.text("CardiacSignalSource"), content.signal}
     return Details(
         identity,
-        image.number("SliceThickness"),
+        max(image.number("SliceThickness") or 0, 0) or Placement.thickness_mm,
         acquired_resolution_mm(image, plane),
-        # A whole number of beats a minute, or an interval typed in before the scan.
-        _first_rr(
-            60_000 / heart_rate_bpm if heart_rate_bpm else None,
-            image.number("CardiacRRIntervalSpecified"),
-        ),
+        _first_rr(from_rate_ms, image.number("CardiacRRIntervalSpecified")),
         image.integer("CardiacNumberOfImages") or content.frames_per_beat,
+        next((gating for gating, codes in _GATINGS.items() if codes & signals), None),
     )
-
-
-def _nominal_rr_ms(image: Header) -> float | None:
-    return _first_rr(image.number("RRIntervalTimeNominal"), image.number("NominalInterval"))
 
 
 def _first_rr(*intervals_ms: float | None) -> float | None:
@@ -267,14 +292,7 @@ def _trigger_ms(image: Header, index: int | None) -> float | None:
 
 
 def _clock_s(image: Header, index: int | None) -> float | None:
-    if index is None:
-        return _seconds(image.text("AcquisitionTime") or image.text("AcquisitionDateTime")[8:])
-    return _seconds(
-        (image.text("FrameAcquisitionDateTime") or image.text("AcquisitionDateTime"))[8:]
-    )
-
-
-@lru_cache(maxsize=256)
-def _seconds(time: str) -> float | None:
+    own = image.text("AcquisitionTime" if index is None else "FrameAcquisitionDateTime")
+    time = own[0 if index is None else 8 :] or image.text("AcquisitionDateTime")[8:]
     match = re.match(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)", time, re.ASCII)
     return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3]) if match else None

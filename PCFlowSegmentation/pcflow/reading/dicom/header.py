@@ -1,8 +1,8 @@
 """A DICOM header whose values are decoded only when asked for.
 
-An exam has thousands of files, and pairing needs a few values of each. Cutting a header into
-raw elements here, and leaving names, character sets and compressed pixels to pydicom, is several
-times as fast as building a pydicom dataset; it also tells exactly where a file was cut short.
+Why not pydicom: a 4D flow scan has some 20,000 files. In that many with a real Siemens header,
+reading what pairing needs took 1.2 s of CPU time this way, and 15 s through `dcmread` with
+`specific_tags` and `stop_before_pixels`. This also tells exactly where a file was cut short.
 """
 
 import math
@@ -11,9 +11,10 @@ import warnings
 import zlib
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import IO, NamedTuple
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import IO, Any, NamedTuple
 
-from pcflow.reading.dicom.tags import TAGS
 from pcflow.reading.limits import MAX_HEADER_BYTES
 
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -35,7 +36,7 @@ _UNPACKERS = {
 
 
 class Private(NamedTuple):
-    """A private element, (group, xx`element`) in the block of `creator`.
+    """A private element, (group, xx`element`) in the block of `creator`, in any letter case.
 
     `vr` is how to read it if the file does not say.
     """
@@ -51,8 +52,20 @@ Key = str | Private
 Element = tuple[bytes, "bytes | list[Header]"]
 
 
+@cache
+def dictionary() -> dict[str, tuple[int, bytes]]:
+    """Tag and VR by keyword: pydicom's table, without the import that outlasts loading a scan."""
+    package: Any = find_spec("pydicom")
+    spec: Any = PathFinder.find_spec("_dicom_dict", package.submodule_search_locations)
+    spec.loader.exec_module(table := module_from_spec(spec))
+    return {row[4]: (tag, row[0].encode()) for tag, row in table.DicomDictionary.items()}
+
+
 class MalformedError(Exception):
-    """The bytes are not the DICOM that they claim to be."""
+    """The bytes are not the DICOM that they claim to be. Its text is a phrase about the file."""
+
+    def __init__(self, phrase: str = "has a damaged header") -> None:
+        super().__init__(phrase)
 
 
 class Header:
@@ -69,7 +82,7 @@ class Header:
         self.fallback = fallback
 
     def _element(self, key: Key) -> Element | None:
-        tag, usual_vr = TAGS[key] if isinstance(key, str) else (self._tag_of(key), key.vr)
+        tag, usual_vr = dictionary()[key] if isinstance(key, str) else (self._tag_of(key), key.vr)
         element = self.elements.get(tag)
         if element is None:
             return self.fallback._element(key) if self.fallback else None
@@ -79,7 +92,7 @@ class Header:
         first = key.group << 16
         for tag in sorted(_creator_tags(key.group).intersection(self.elements)):
             creator = self.elements[tag][1]
-            if isinstance(creator, bytes) and creator.strip(b"\0 ") == key.creator:
+            if isinstance(creator, bytes) and creator.strip(b"\0 ").upper() == key.creator.upper():
                 return first | (tag & 0xFF) << 8 | key.element
         return -1
 
@@ -104,37 +117,27 @@ class Header:
         return _decode_numbers(element[0], element[1], self.order)
 
     def number(self, key: Key) -> float | None:
-        numbers = self.numbers(key)
-        return numbers[0] if numbers else None
+        return numbers[0] if (numbers := self.numbers(key)) else None
 
     def integer(self, key: Key) -> int | None:
-        numbers = self.numbers(key)
-        return int(numbers[0]) if numbers else None
+        return int(numbers[0]) if (numbers := self.numbers(key)) else None
 
     def items(self, key: Key) -> "list[Header]":
         _, value = self._element(key) or (b"", [])
-        if isinstance(value, list):
-            return value
-        try:
-            return _read_items(value, 0, len(value), self.order, 0)[0]
-        except (EOFError, struct.error) as error:
-            raise MalformedError from error
+        return (
+            value if isinstance(value, list) else _read_items(value, 0, len(value), self.order)[0]
+        )
 
     def item(self, key: Key) -> "Header":
         """A sequence's first item, or an empty one."""
-        items = self.items(key)
-        return items[0] if items else Header()
+        return next(iter(self.items(key)), Header())
 
 
 class FileHeader(Header):
     """A file's header, and the place of its pixel data. `is_whole` is False if it was cut short."""
 
-    __slots__ = ("is_whole", "pixel_length", "pixel_start")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.is_whole = False
-        self.pixel_start = self.pixel_length = 0
+    is_whole = False
+    pixel_start = pixel_length = 0
 
 
 def read_header(
@@ -145,16 +148,13 @@ def read_header(
     None if it is not DICOM, or if it is long or incomplete and its start is not wanted.
     """
     data = stream.read(_FIRST_READ_BYTES)
-    if data[128:132] == b"DICM":
-        start = 132
-    elif data[:2] in (b"\x02\x00", b"\x08\x00"):  # some archives drop the preamble
-        start = 0
-    else:
+    start = 132 if data[128:132] == b"DICM" else 0
+    if not start and data[:2] not in (b"\x02\x00", b"\x08\x00"):  # some archives drop the preamble
         return None
     while True:
         header = FileHeader()
         try:
-            at = _read_file_meta(header, data, start)
+            at = _read_elements(header, data, start, UNDEFINED_LENGTH, 0, only_meta=True)
             syntax = header.text("TransferSyntaxUID")
             if syntax == DEFLATED:
                 packed = data[at:] + stream.read(MAX_HEADER_BYTES)
@@ -172,19 +172,9 @@ def read_header(
         return header, data
 
 
-def _read_file_meta(header: Header, data: bytes, at: int) -> int:
-    explicit, _, long_length = _UNPACKERS["<"]
-    while data[at : at + 2] == b"\x02\x00":
-        group, number, vr, length = explicit(data, at)
-        at += 8
-        if vr in _LONG_VRS:
-            (length,), at = long_length(data, at), at + 4
-        header.elements[group << 16 | number] = vr, data[at : at + length]
-        at += length
-    return at
-
-
-def _read_elements(header: Header, data: bytes, at: int, end: int, depth: int) -> int:
+def _read_elements(
+    header: Header, data: bytes, at: int, end: int, depth: int, only_meta: bool = False
+) -> int:
     """Read until `end`, the end of an item or the file's pixel data; returns where that is."""
     explicit, implicit, long_length = _UNPACKERS[header.order]
     elements, size, previous = header.elements, len(data), 0
@@ -192,7 +182,7 @@ def _read_elements(header: Header, data: bytes, at: int, end: int, depth: int) -
     first_vr = data[at + 4 : at + 6]
     is_explicit = first_vr in _SHORT_VRS or first_vr in _LONG_VRS
     vr = b""
-    while at < end:
+    while at < end and not (only_meta and data[at : at + 2] != b"\x02\x00"):
         if is_explicit:
             group, number, vr, length = explicit(data, at)
             if vr in _LONG_VRS:
@@ -223,7 +213,7 @@ def _read_elements(header: Header, data: bytes, at: int, end: int, depth: int) -
 
 
 def _read_items(
-    data: bytes, at: int, end: int, order: str, depth: int, are_fragments: bool = False
+    data: bytes, at: int, end: int, order: str, depth: int = 0, are_fragments: bool = False
 ) -> tuple[list[Header], int]:
     if depth > _MAX_DEPTH:
         raise MalformedError

@@ -1,38 +1,48 @@
 """The pixels of chosen frames, as magnitude or as velocity in cm/s."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pcflow.reading.arrays import MAX_SPEED_IN_VENCS, check_stated_scale
-from pcflow.reading.dicom.content import Scale, Unit
+from pcflow.reading import evidence
+from pcflow.reading.dicom.content import Role, Scale, Unit
 from pcflow.reading.dicom.frames import Frame
-from pcflow.reading.dicom.pixels import read_pixels
+from pcflow.reading.dicom.pixels import LOSSY, read_pixels
+from pcflow.reading.evidence import MAX_SPEED_IN_VENCS
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.sources import Opener, SourceFile
-from pcflow.values import FloatArray, PCFlowError
+from pcflow.values import FloatArray, IntArray, PCFlowError
+
+_MAY_BE_WEIGHTED = (
+    "leaves open whether its phase was multiplied by magnitude, and no random phase in air rules "
+    "that out. Export it with its private tags. If it was not, its unit is 0.1 cm/s."
+)
+_NOT_WEIGHTED = (
+    "The files say that phase was multiplied by magnitude, but the pixels show that it was not, "
+    "and were read so: compare one peak velocity with the scanner's own."
+)
 
 
-class Images:
-    """Reads frames, decoding a file that holds many only once."""
+class PixelReader(Opener):
+    """Reads frames, decoding a file that holds many only once. `doubts` become warnings."""
 
-    def __init__(self, opener: Opener) -> None:
-        self._opener = opener
-        self._enhanced: dict[SourceFile, NDArray[np.integer[Any]]] = {}
+    def __init__(self) -> None:
+        super().__init__()
+        self.doubts: list[str] = []
+        self._enhanced: dict[SourceFile, tuple[IntArray, bool]] = {}
 
-    def stored(self, frame: Frame) -> NDArray[np.integer[Any]]:
-        values = self._enhanced.get(frame.file)
-        if values is None:
-            with self._opener.open(frame.file) as stream:
-                values = read_pixels(stream, frame.file, frame.uid)
+    def stored(self, frame: Frame) -> IntArray:
+        if (decoded := self._enhanced.get(frame.file)) is None:
+            with self.open(frame.file) as stream:
+                decoded = read_pixels(stream, frame.file, frame.uid)
             if frame.index_in_file is not None:
-                self._enhanced[frame.file] = values
+                self._enhanced[frame.file] = decoded
+        values, is_lossy = decoded
+        if is_lossy and frame.content.role is not Role.MAGNITUDE:
+            raise PCFlowError(f"{frame.file} {LOSSY}")
         if values.shape[1:] != frame.plane.shape or len(values) <= (frame.index_in_file or 0):
             raise PCFlowError(f"{frame.file} has changed since it was found. Load it again.")
-        image: NDArray[np.integer[Any]] = values[frame.index_in_file or 0]
-        return image
+        return np.asarray(values[frame.index_in_file or 0])
 
     def magnitude(self, frames: Sequence[Frame]) -> FloatArray:
         return self._mapped(frames, [frame.rescale for frame in frames])
@@ -45,17 +55,24 @@ class Images:
         unit = scales[0].unit
         gain = venc_cm_s if unit in (Unit.VENC, Unit.VENC_TIMES_MAGNITUDE) else 1.0
         velocity = self._mapped(frames, [(s.slope * gain, s.intercept * gain) for s in scales])
+        evidence.check_runs(velocity, frames)
         if facts.cm_s_per_unit is not None:
-            check_stated_scale(velocity, venc_cm_s)
-        elif unit is Unit.VENC_TIMES_MAGNITUDE:
-            velocity = np.divide(velocity, magnitude, np.zeros_like(velocity), where=magnitude > 0)
-            # Rounding in the dimmest pixels can pass the half turn that phase cannot.
-            velocity.clip(-venc_cm_s, venc_cm_s, out=velocity)
+            evidence.check_stated_scale(velocity, magnitude, venc_cm_s)
+            return velocity
+        if unit is Unit.VENC_TIMES_MAGNITUDE:
+            self._unweight(velocity, magnitude, venc_cm_s, frames[0])
         else:
             _check_within_venc(velocity, venc_cm_s, unit, frames)
-            _check_at_rest(velocity, magnitude, venc_cm_s, scales, frames)
-            if unit is Unit.CM_S_UNLESS_WEIGHTED:
-                _check_not_weighted(velocity, magnitude, venc_cm_s, frames[0])
+            _check_at_rest(velocity, magnitude, venc_cm_s, frames)
+        turn = evidence.turn_of_phase(velocity, magnitude)
+        if unit is Unit.CM_S_UNLESS_WEIGHTED and turn is None:
+            raise MissingFactError(f"The header of {frames[0]} {_MAY_BE_WEIGHTED}", "cm_s_per_unit")
+        # Scanners may rework the phase, so a header is refused only for an error of units.
+        if turn and (misfit := evidence.misfit(turn, venc_cm_s)):
+            is_overruled = gain == 1 and venc_cm_s != frames[0].content.encoding.venc_cm_s
+            if is_overruled or turn[1] < venc_cm_s / MAX_SPEED_IN_VENCS:
+                raise MissingFactError(f"{frames[0]}: {misfit}", "venc_cm_s", "cm_s_per_unit")
+            self.doubts.append(f"{misfit} Compare one peak velocity with the scanner's own.")
         return velocity
 
     def _mapped(self, frames: Sequence[Frame], maps: list[tuple[float, float]]) -> FloatArray:
@@ -70,6 +87,23 @@ class Images:
             if (no_data := frame.content.encoding.no_data) is not None:
                 image[stored == no_data] = 0
         return images
+
+    def _unweight(
+        self, velocity: FloatArray, magnitude: FloatArray, venc_cm_s: float, frame: Frame
+    ) -> None:
+        """Divide by the magnitude, in place, unless the values are plain phase already."""
+        if max(velocity.max(), -velocity.min()) <= 1.02 * venc_cm_s:
+            self.doubts.append(_NOT_WEIGHTED)
+            return
+        np.divide(velocity, magnitude, velocity, where=magnitude > 0)
+        velocity[magnitude <= 0] = 0
+        # Rounding in the dimmest pixels can pass the half turn that phase cannot, but not twice.
+        if np.mean(np.abs(velocity[0]) > 2 * venc_cm_s) > 0.01:
+            raise PCFlowError(
+                f"{frame} is marked as phase multiplied by magnitude, but its values are too large "
+                "for that. Export it again with its private tags."
+            )
+        velocity.clip(-venc_cm_s, venc_cm_s, out=velocity)
 
 
 def scale_of(frame: Frame, facts: Facts) -> Scale:
@@ -98,22 +132,17 @@ def _check_within_venc(
     """Phase ends at the VENC. Stated speeds may pass it, if the scanner corrected them."""
     speeds = np.maximum(velocity.max(axis=(1, 2)), -velocity.min(axis=(1, 2)))
     if speeds.max() > venc_cm_s * (MAX_SPEED_IN_VENCS if unit is Unit.CM_S else 1.02):
-        cause = (
-            f"{frames[int(speeds.argmax())]} reaches {speeds.max():.0f} cm/s by its header's "
-            f"scale, which cannot be with a VENC of {venc_cm_s:g} cm/s."
+        raise PCFlowError(
+            f"{frames[int(speeds.argmax())]} reaches {speeds.max():.0f} cm/s by its header, with "
+            f"a VENC of {venc_cm_s:g} cm/s. Check the VENC, or export it with its private tags."
         )
-        raise PCFlowError(f"{cause} Check the VENC, or export it again with its private tags.")
 
 
 def _check_at_rest(
-    velocity: FloatArray,
-    magnitude: FloatArray,
-    venc_cm_s: float,
-    scales: Sequence[Scale],
-    frames: Sequence[Frame],
+    velocity: FloatArray, magnitude: FloatArray, venc_cm_s: float, frames: Sequence[Frame]
 ) -> None:
     """Where a header puts zero in an unusual place, the tissue must bear that out."""
-    is_usual = np.array([_has_usual_zero(scale) for scale in scales])
+    is_usual = np.array([_has_usual_zero(frame.content.encoding.scale) for frame in frames])
     if is_usual.all():
         return
     brightness = magnitude.mean(axis=0)
@@ -128,26 +157,8 @@ def _check_at_rest(
         )
 
 
-def _has_usual_zero(scale: Scale) -> bool:
+def _has_usual_zero(scale: Scale | None) -> bool:
     """The middle of an unsigned range; or 0, for a speed in signed values."""
-    zero = -scale.intercept / scale.slope
-    if zero == 0:
-        return scale.unit is not Unit.VENC
-    return any(abs(zero - 2**bits) <= 1 for bits in range(7, 16))
-
-
-def _check_not_weighted(
-    velocity: FloatArray, magnitude: FloatArray, venc_cm_s: float, frame: Frame
-) -> None:
-    """Where there is no signal, plain phase swings over its range; weighted, it is no noisier."""
-    brightness = magnitude.mean(axis=0)
-    noise = np.abs(np.diff(velocity, axis=0)).mean(axis=0)
-    dim, bright = np.percentile(brightness, [5, 75])
-    least_cm_s = max(0.15 * venc_cm_s, 3 * float(np.median(noise[brightness >= bright])))
-    if np.median(noise[brightness <= dim]) < least_cm_s:
-        raise MissingFactError(
-            f"{frame} has lost the private tag that says whether its phase was multiplied by "
-            "magnitude, and the pixels do not rule that out. Export it with its private tags. If "
-            "it was not, its unit is 0.1 cm/s.",
-            "cm_s_per_unit",
-        )
+    if scale is None or scale.intercept == 0:
+        return scale is None or scale.unit is not Unit.VENC
+    return any(abs(scale.intercept / scale.slope + 2**bits) <= 1 for bits in range(7, 16))

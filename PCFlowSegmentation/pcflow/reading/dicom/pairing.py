@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from pcflow.reading.dicom.directions import alignment, span_space
+import numpy as np
+
 from pcflow.reading.dicom.stacks import Stack
 
 # The images of one acquisition are stamped within milliseconds of each other.
@@ -20,14 +21,15 @@ def group_components(velocities: Sequence[Stack]) -> list[Components]:
     triples = []
     for start, first in enumerate(ordered):
         triple = [first, *filter(first.could_accompany, ordered[start + 1 :])][:3]
-        if span_space(triple):
+        directions = [stack.direction for stack in triple if stack.direction]
+        if len(directions) == 3 and abs(np.linalg.det(directions)) > 0.95:  # perpendicular
             triples.append(triple)
     # With a repeat in the same plane, the three that were acquired together win.
-    triples.sort(key=lambda three: (_clocks_differ(three[0], three[2]), _gap(three[0], three[2])))
+    triples.sort(key=lambda three: (_are_together(*three[::2]) is False, _gap(*three[::2])))
     scans: list[Components] = []
     for triple in triples:
         if all(stack in ordered for stack in triple):
-            scans.append(tuple(sorted(triple, key=lambda stack: -abs(alignment(stack)))))
+            scans.append(tuple(sorted(triple, key=lambda stack: -abs(stack.alignment))))
             ordered = [stack for stack in ordered if stack not in triple]
     scans += [(stack,) for stack in ordered]
     return sorted(scans, key=lambda scan: (scan[0].first.series.study, scan[0].number or 0))
@@ -53,7 +55,11 @@ def pair_magnitudes(scans: Sequence[Components], magnitudes: Sequence[Stack]) ->
             if other is not scan and set(theirs) & set(choices)
         ]
         is_own_series = any(own[stack][1] for stack in choices)
-        paired.append(choices[:1] if is_own_series else _by_number(scan[0], choices, rivals))
+        chosen = choices[:1] if is_own_series else _by_number(scan[0], choices, rivals)
+        # One acquisition at several VENCs has one magnitude for them all.
+        if not chosen and len({s.venc_cm_s for s, *_ in scans if _are_together(s, scan[0])}) > 1:
+            chosen = [stack for stack in own if _are_together(stack, scan[0])]
+        paired.append(chosen)
     return paired
 
 
@@ -61,7 +67,7 @@ def _may_pair(scan: Components, magnitude: Stack) -> bool:
     if magnitude in scan or not scan[0].could_accompany(magnitude):
         return False
     return any(
-        not _clocks_differ(stack, magnitude) or 0 <= _gap(magnitude, stack) <= NEARBY_SERIES
+        _are_together(stack, magnitude) is not False or 0 <= _gap(magnitude, stack) <= NEARBY_SERIES
         for stack in scan
     )
 
@@ -72,7 +78,7 @@ def _evidence(scan: Components, magnitude: Stack) -> tuple[int, ...]:
     return (
         velocity.series == image.series,
         any(stack.first.series == image.series for stack in scan),
-        None not in (scan[0].clock_s, magnitude.clock_s) and not _clocks_differ(scan[0], magnitude),
+        bool(_are_together(scan[0], magnitude)),
         -image.content.anatomy_rank,
         _protocol(velocity.description) == _protocol(image.description),
         velocity.acquisition_number == image.acquisition_number,
@@ -84,10 +90,11 @@ def _protocol(description: str) -> str:
     return re.sub(r"[_ ](P|M|PHASE|MAGNITUDE)$", "", description.upper())
 
 
-def _clocks_differ(one: Stack, other: Stack) -> bool:
+def _are_together(one: Stack, other: Stack) -> bool | None:
+    """Whether they were acquired at the same time; None if that is not recorded."""
     if one.clock_s is None or other.clock_s is None:
-        return False
-    return abs(one.clock_s - other.clock_s) > SAME_ACQUISITION_S
+        return None
+    return abs(one.clock_s - other.clock_s) <= SAME_ACQUISITION_S
 
 
 def _gap(earlier: Stack, later: Stack) -> float:
@@ -99,9 +106,7 @@ def _gap(earlier: Stack, later: Stack) -> float:
 def _by_number(velocity: Stack, choices: list[Stack], rivals: list[Stack]) -> list[Stack]:
     """Where all else ties: a magnitude is numbered just before its velocity."""
     # Encodings in other directions share a magnitude; only repeats compete for one.
-    rivals = [
-        rival for rival in rivals if abs(abs(alignment(rival)) - abs(alignment(velocity))) < 0.5
-    ]
+    rivals = [one for one in rivals if abs(abs(one.alignment) - abs(velocity.alignment)) < 0.5]
     if len(choices) <= 1 and not rivals:
         return choices
     everyone = [velocity, *rivals, *choices]

@@ -1,24 +1,21 @@
 """One DICOM flow scan: the checks on its stacks, and their reading into a `Scan`."""
 
-import math
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import mode
 
 import numpy as np
 
 from pcflow.reading.beats import Beat
 from pcflow.reading.dicom import directions, roles, timing
-from pcflow.reading.dicom.content import Unit, agreed_venc
-from pcflow.reading.dicom.frames import ENHANCED_MR_IMAGE, MR_IMAGE, Frame
-from pcflow.reading.dicom.images import Images, scale_of
+from pcflow.reading.dicom.content import Unit
+from pcflow.reading.dicom.frames import Frame
+from pcflow.reading.dicom.images import PixelReader, scale_of
+from pcflow.reading.dicom.pixels import LOSSY
 from pcflow.reading.dicom.stacks import IncompleteError, Stack
 from pcflow.reading.entry import title
+from pcflow.reading.evidence import check_runs
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.limits import check_size
-from pcflow.reading.sources import Opener
-from pcflow.values import FloatArray, PCFlowError, QualityWarning, Scan, SourceImage, WarningCode
+from pcflow.values import PCFlowError, Placement, QualityWarning, Scan, WarningCode
 from pcflow.values.placement import as_vector
 
 
@@ -37,85 +34,86 @@ class DicomScan:
     def title(self) -> str:
         return title(self.velocity.details.identity)
 
-    @property
-    def venc_cm_s(self) -> float | None:
-        return _header_venc(self.velocity)
-
     def check_headers(self) -> None:
         """Raise what `read` would with no facts stated, as far as headers can tell."""
+        self._check_files()
         scan = self
         if self.velocity.holds_both:
-            self._check_files()
             one_half = replace(self.velocity, frames=self.velocity.frames[::2])
             scan = DicomScan((one_half,), (one_half,))
-        elif twins := self._twin_magnitudes():
+        elif twins := roles.twin_magnitudes(self.magnitudes, self.velocity):
             scan = replace(self, magnitudes=(Stack(tuple(first for first, _ in twins)),))
         scan._plan(Facts())
 
     def read(self, facts: Facts) -> Scan:
+        """For a scan in which `check_headers` found no fault."""
         if facts.magnitude_file is not None:
             raise PCFlowError(
                 f"{self.title} is DICOM, but --magnitude (magnitude_file=) is for NIfTI and NRRD. "
                 "Give the folder that holds both the magnitude and the phase."
             )
-        with Opener() as opener:
-            images = Images(opener)
+        with PixelReader() as images:
             scan = self._sorted(images, facts)
-            magnitude_stack, beat, vencs_cm_s = scan._plan(facts)
-            magnitude = images.magnitude(_frames(magnitude_stack, beat))
+            beat, vencs_cm_s, (magnitude_frames, *velocity_frames) = scan._plan(facts)
+            magnitude = images.magnitude(magnitude_frames)
+            check_runs(magnitude, magnitude_frames)
             components = [
-                images.velocity(_frames(stack, beat), magnitude, venc_cm_s, facts)
-                for stack, venc_cm_s in zip(scan.components, vencs_cm_s, strict=True)
+                images.velocity(frames, magnitude, venc_cm_s, facts)
+                for frames, venc_cm_s in zip(velocity_frames, vencs_cm_s, strict=True)
             ]
-        sign, direction_doubts = scan._flow_sign()
+        sign, direction_doubts = directions.flow_sign(scan.components, self.title)
         velocity, vectors = components[0], None
         if len(components) == 3:
             matrix = directions.to_image_axes(scan.components, sign).astype(np.float32)
-            vectors = _handed_over(np.stack(components, axis=-1) @ matrix.T)
-            velocity = vectors[..., 2].copy()
-        plane, details = mode(frame.plane for frame in scan.velocity.frames), scan.velocity.details
-        placement = plane.placement(details.thickness_mm)
-        doubts = [*scan._scale_doubts(facts), *direction_doubts]
+            vectors = np.stack(components, axis=-1) @ matrix.T
+            velocity, vectors.flags.writeable = vectors[..., 2].copy(), False
+        magnitude.flags.writeable = velocity.flags.writeable = False  # so `Scan` need not copy
+        plane, details = scan.velocity.plane, scan.velocity.details
+        origin, x, y = (as_vector(v, "The plane") for v in (plane.position_mm, *plane.axes[:2]))
+        placement = Placement(origin, x, y, details.thickness_mm)
+        doubts = dict.fromkeys([*scan._scale_doubts(facts), *images.doubts, *direction_doubts])
         return Scan(
-            magnitude=_handed_over(magnitude),
-            velocity=_handed_over(velocity),
+            magnitude=magnitude,
+            velocity=velocity,
             vectors=vectors,
-            spacing_mm=(plane.spacing_mm[0], plane.spacing_mm[1]),
-            resolution_mm=details.resolution_mm,
+            spacing_mm=facts.pixel_size_mm or (plane.spacing_mm[0], plane.spacing_mm[1]),
+            resolution_mm=None if facts.pixel_size_mm else details.resolution_mm,
             times_ms=beat.times_ms,
             rr_ms=beat.rr_ms,
             venc_cm_s=vencs_cm_s[0],
             placement=placement,
             identity=replace(
                 details.identity,
-                magnitude_images=tuple(map(_source, _frames(magnitude_stack, beat))),
-                velocity_images=tuple(map(_source, _frames(scan.velocity, beat))),
+                magnitude_images=tuple(frame.source for frame in magnitude_frames),
+                velocity_images=tuple(frame.source for frame in velocity_frames[0]),
             ),
             positive_direction=as_vector(sign * placement.normal + 0.0, "The slice normal"),
             sign_confirmed=scan.velocity.encoding.sign_confirmed,
+            gating=details.gating,
             stated=facts.given(),
-            warnings=tuple(QualityWarning(WarningCode.UNCONFIRMED_SCALE, d) for d in doubts),
+            warnings=(
+                *facts.overruling("venc_cm_s", scan.velocity.venc_cm_s),
+                *facts.overruling("pixel_size_mm", plane.spacing_mm or None),
+                *(QualityWarning(WarningCode.UNCONFIRMED_SCALE, doubt) for doubt in doubts),
+            ),
         )
 
-    def _sorted(self, images: Images, facts: Facts) -> "DicomScan":
+    def _sorted(self, images: PixelReader, facts: Facts) -> "DicomScan":
         """The scan with the roles that its headers leave open settled by the pixels."""
         if self.velocity.holds_both:
-            self._check_files()
             velocity, magnitude = roles.split_by_sign(self.velocity, images, self.title)
             return DicomScan((velocity,), (magnitude,))
-        if facts.magnitude_series is None and (twins := self._twin_magnitudes()):
-            self._check_files()
-            if anatomy := roles.anatomy_among(twins, self.velocity, images):
-                return replace(self, magnitudes=(anatomy,))
-        return self
+        twins = roles.twin_magnitudes(self.magnitudes, self.velocity)
+        is_open = facts.magnitude_series is None
+        anatomy = is_open and roles.anatomy_among(twins, self.velocity, images)
+        return replace(self, magnitudes=(anatomy,)) if anatomy else self
 
-    def _twin_magnitudes(self) -> list[tuple[Frame, Frame]]:
-        return roles.twin_magnitudes(self.magnitudes, self.velocity)
+    def _plan(self, facts: Facts) -> tuple[Beat, list[float], list[list[Frame]]]:
+        """The beat, the VENCs, and the frames of the magnitude and of each component.
 
-    def _plan(self, facts: Facts) -> tuple[Stack, Beat, list[float]]:
-        """The magnitude, the beat and each component's VENC. Faults come before questions."""
-        self._check_files()
-        self._flow_sign()
+        Faults come before questions.
+        """
+        directions.flow_sign(self.components, self.title)
         self._check_frames()
         magnitude = self._magnitude(facts)
         for other in (*self.components[1:], magnitude):
@@ -123,7 +121,12 @@ class DicomScan:
         vencs_cm_s = [self._venc_cm_s(stack, facts) for stack in self.components]
         for stack in self.components:
             self._check_scales(stack, magnitude, facts)
-        return magnitude, timing.find_beat(self.velocity, facts, self.title), vencs_cm_s
+        if not (facts.pixel_size_mm or self.velocity.plane.spacing_mm):
+            cause = f"{self.title} records no size that a pixel could have ({self.velocity.first})."
+            raise MissingFactError(cause, "pixel_size_mm")
+        beat = timing.find_beat(self.velocity, facts, self.title)
+        stacks = magnitude, *self.components
+        return beat, vencs_cm_s, [[stack.frames[i] for i in beat.frames] for stack in stacks]
 
     def _check_files(self) -> None:
         velocity = self.velocity
@@ -134,13 +137,11 @@ class DicomScan:
             )
         for frame in (frame for stack in self.components for frame in stack.frames):
             if frame.is_lossy:
-                raise PCFlowError(
-                    f"{frame.file} went through lossy compression, which changes velocities. "
-                    "Export the phase images uncompressed or lossless."
-                )
+                raise PCFlowError(f"{frame.file} {LOSSY}")
             if frame.problem:
                 raise PCFlowError(frame.problem)
-        check_size(len(velocity.frames), *velocity.first.plane.shape, self.title)
+        file_bytes = sum(file.size for file in velocity.files)
+        check_size((len(velocity.frames), *velocity.plane.shape), file_bytes, self.title)
 
     def _check_frames(self) -> None:
         no_magnitude = (
@@ -190,7 +191,7 @@ class DicomScan:
             )
 
     def _venc_cm_s(self, stack: Stack, facts: Facts) -> float:
-        stated, own = facts.venc_cm_s, _header_venc(stack)
+        stated, own = facts.venc_cm_s, stack.venc_cm_s
         # The stated VENC is the through-plane one; other components may have their own.
         venc_cm_s = (stated or own) if stack is self.velocity else (own or stated)
         if venc_cm_s is None:
@@ -202,65 +203,24 @@ class DicomScan:
 
     def _check_scales(self, stack: Stack, magnitude: Stack, facts: Facts) -> None:
         scale = scale_of(stack.first, facts)
-        unit = scale.unit
-        for frame in stack.frames:
-            own = scale_of(frame, facts)
-            if own.unit is not unit or (unit is Unit.VENC_TIMES_MAGNITUDE and own != scale):
-                raise _stored_differently(stack.first, frame)
+        is_weighted = scale.unit is Unit.VENC_TIMES_MAGNITUDE
         for part in (stack, magnitude):
             for frame in part.frames:
-                if frame.is_signed != part.first.is_signed:
-                    raise _stored_differently(part.first, frame)
-        if unit is Unit.VENC_TIMES_MAGNITUDE and any(f.is_lossy for f in magnitude.frames):
+                own = scale_of(frame, facts) if part is stack else scale
+                is_alike = own == scale if is_weighted else own.unit is scale.unit
+                if not is_alike or frame.is_signed != part.first.is_signed:
+                    raise PCFlowError(
+                        f"{part.first} and {frame} store their values in different ways, though "
+                        "they are frames of one cine. Export it again."
+                    )
+        if is_weighted and any(f.is_lossy for f in magnitude.frames):
             raise PCFlowError(
                 f"The velocity of {self.title} depends on its magnitude, which went through lossy "
                 f"compression ({magnitude.first}). Export it uncompressed or lossless."
             )
 
-    def _flow_sign(self) -> tuple[float, tuple[str, ...]]:
-        if len(self.components) == 3:
-            return math.copysign(1, directions.alignment(self.velocity)), ()
-        return directions.through_plane_sign(self.velocity, self.title)
-
     def _scale_doubts(self, facts: Facts) -> list[str]:
-        doubts = [doubt for stack in self.components for doubt in stack.encoding.doubts]
-        if facts.cm_s_per_unit is not None:
-            doubts = []
-            if self.velocity.encoding.scale is not None:
-                doubts.append(
-                    "The stated scale replaced the one in the files: check that it should."
-                )
-        if facts.venc_cm_s and self.venc_cm_s and not agreed_venc(facts.venc_cm_s, self.venc_cm_s):
-            doubts.append(
-                f"The stated VENC of {facts.venc_cm_s:g} cm/s replaced the {self.venc_cm_s:g} cm/s "
-                "in the files: check that it should."
-            )
-        return list(dict.fromkeys(doubts))
-
-
-def _header_venc(stack: Stack) -> float | None:
-    vencs = Counter(frame.content.encoding.venc_cm_s for frame in stack.frames)
-    return agreed_venc(*(venc for venc, _ in vencs.most_common()))
-
-
-def _stored_differently(one: Frame, other: Frame) -> PCFlowError:
-    return PCFlowError(
-        f"{one} and {other} store their values in different ways, though they are frames of one "
-        "cine. Export it again."
-    )
-
-
-def _frames(stack: Stack, beat: Beat) -> Sequence[Frame]:
-    return [stack.frames[index] for index in beat.frames]
-
-
-def _source(frame: Frame) -> SourceImage:
-    if frame.index_in_file is None:
-        return SourceImage(frame.series.uid, MR_IMAGE, frame.uid)
-    return SourceImage(frame.series.uid, ENHANCED_MR_IMAGE, frame.uid, frame.index_in_file + 1)
-
-
-def _handed_over(images: FloatArray) -> FloatArray:
-    """`Scan` keeps a read-only array instead of copying it."""
-    images.flags.writeable = False
-    return images
+        if facts.cm_s_per_unit is None:
+            return [doubt for stack in self.components for doubt in stack.encoding.doubts]
+        replaced = "The stated scale replaced the one in the files: check that it should."
+        return [replaced] if self.velocity.encoding.scale else []

@@ -1,17 +1,21 @@
 """Frames sorted into stacks: the images of one series, one role, one direction and one plane."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import permutations
+from statistics import mode
 
 import numpy as np
 
 from pcflow.reading.dicom.content import Encoding, Role
 from pcflow.reading.dicom.frames import Details, Frame
 from pcflow.reading.dicom.plane import Plane
+from pcflow.reading.dicom.vendors.standard import agreed_venc
 from pcflow.reading.sources import SourceFile
 from pcflow.values import FloatArray, PCFlowError
+from pcflow.values.placement import Vector, as_vector
 
 SAME_TIME_MS = 0.6  # one series may have its times rounded to milliseconds
 # Fewer phase images with no sign of velocity encoding are a field map or the like.
@@ -53,6 +57,33 @@ class Stack:
     @property
     def files(self) -> tuple[SourceFile, ...]:
         return tuple(dict.fromkeys(frame.file for frame in self.frames))
+
+    @cached_property
+    def plane(self) -> Plane:
+        return mode(frame.plane for frame in self.frames)
+
+    @cached_property
+    def venc_cm_s(self) -> float | None:
+        vencs = Counter(frame.content.encoding.venc_cm_s for frame in self.frames)
+        return agreed_venc(*(venc for venc, _ in vencs.most_common()))
+
+    @cached_property
+    def direction(self) -> Vector | None:
+        """The LPS direction of positive velocity, if the header gives or names one."""
+        named, axes = self.encoding.named_axis, self.plane.axes
+        if self.encoding.direction or named is None:
+            return self.encoding.direction
+        # The normal takes the name of its largest component, as the slice does. The other two names
+        # are shared out so that they never stand for the same image axis.
+        orders = (order for order in permutations(range(3)) if order[np.abs(axes[2]).argmax()] == 2)
+        nearest = max(orders, key=lambda order: np.abs(axes[order, range(3)]).sum())
+        axis = axes[nearest[int(np.argmax(np.abs(named)))]]
+        return as_vector(axis if axis @ named >= 0 else -axis, "The encoding's direction")
+
+    @property
+    def alignment(self) -> float:
+        """The cosine from the slice normal to the encoding; 0 if that is unknown."""
+        return float(np.dot(self.direction or (0, 0, 0), self.plane.normal))
 
     @cached_property
     def clock_s(self) -> float | None:
@@ -115,18 +146,11 @@ def _without_copies(frames: Iterable[Frame]) -> Iterable[Frame]:
     """One of each image, a sound copy if there is one. Anonymisers may give many the same UID."""
     kept: dict[object, Frame] = {}
     for frame in frames:
-        key = (
-            frame.series,
-            frame.uid,
-            frame.index_in_file,
-            frame.trigger_ms,
-            frame.plane,
-            frame.content.role,
-        )
-        key_of_image = key if frame.uid else (key, frame.instance_number)
-        rival = kept.setdefault(key_of_image, frame)
+        image = frame.uid or frame.instance_number, frame.index_in_file
+        key = frame.series, image, frame.trigger_ms, frame.plane, frame.content.role
+        rival = kept.setdefault(key, frame)
         if (bool(frame.problem), frame.is_lossy) < (bool(rival.problem), rival.is_lossy):
-            kept[key_of_image] = frame
+            kept[key] = frame
     return kept.values()
 
 

@@ -1,73 +1,40 @@
 """Reading every header under a path, and listing the flow scans that they make."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
 
-from pcflow.reading.dicom.frames import Frame, open_header, read_frames, read_identity, unusable
+from pcflow.reading.dicom.frames import Frame, read_files, read_identity
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.pairing import group_components, pair_magnitudes
 from pcflow.reading.dicom.scan import DicomScan
 from pcflow.reading.dicom.stacks import IncompleteError, sort_into_stacks
 from pcflow.reading.entry import ScanEntry
-from pcflow.reading.facts import MissingFactError
-from pcflow.reading.sources import Opener, SourceFile, Unreadable
+from pcflow.reading.sources import Progress, SourceFile, Unread
 from pcflow.values import PCFlowError
-
-_PROGRESS_EVERY = 50
 
 
 def find_dicom(
-    files: list[SourceFile],
-    unreadable: list[Unreadable],
-    progress: Callable[[int, int], None] | None,
+    files: list[SourceFile], unread: Unread, progress: Progress | None
 ) -> list[ScanEntry]:
-    """The flow scans among `files`. Files that could not be read are added to `unreadable`."""
+    """The flow scans among `files`. Files that could not be read are added to `unread`."""
     frames: list[Frame] = []
     lost: dict[str, ScanEntry] = {}
-    with Opener() as opener:
-        for done, file in enumerate(files):
-            if progress and done % _PROGRESS_EVERY == 0:
-                progress(done, len(files))
-            try:
-                frames += _frames_of(file, opener, lost)
-            except PCFlowError as error:
-                unreadable.append(Unreadable(str(file), str(error)))
+    for file, header, own in read_files(files, unread, progress):
+        frames += own
+        if not own and str(file) in unread and _looks_like_flow(header):
+            who = read_identity(header)
+            entry = ScanEntry(identity=who, problem=unread[str(file)], velocity_files=(file,))
+            lost.setdefault(who.series_uid, entry)
 
     velocities, magnitudes = sort_into_stacks(frames)
     scans = group_components(velocities)
     entries = [
-        _entry(DicomScan(components, tuple(choices)), unreadable)
+        _entry(DicomScan(components, tuple(choices)), unread)
         for components, choices in zip(scans, pair_magnitudes(scans, magnitudes), strict=True)
     ]
     # A flow series of which nothing could be read is still listed.
     listed = {stack.first.series.uid for stack in velocities}
-    entries += [entry for uid, entry in lost.items() if uid not in listed]
-    if progress:
-        progress(len(files), len(files))
-    return entries
-
-
-def _frames_of(file: SourceFile, opener: Opener, lost: dict[str, ScanEntry]) -> list[Frame]:
-    if file.size == 0:
-        raise unusable(file, "is empty")
-    if (header := open_header(file, opener)) is None:
-        return []
-    try:
-        return read_frames(header, file)
-    except PCFlowError as error:
-        if _looks_like_flow(header):
-            identity = read_identity(header)
-            entry = ScanEntry(
-                identity=identity,
-                frame_count=0,
-                image_shape=(0, 0),
-                venc_cm_s=None,
-                problem=str(error),
-                velocity_files=(file,),
-            )
-            lost.setdefault(identity.series_uid, entry)
-        raise
+    return entries + [entry for uid, entry in lost.items() if uid not in listed]
 
 
 def _looks_like_flow(header: Header) -> bool:
@@ -80,14 +47,14 @@ def _looks_like_flow(header: Header) -> bool:
     return (is_enhanced_flow and has_phase) or is_gated_phase
 
 
-def _entry(scan: DicomScan, unreadable: list[Unreadable]) -> ScanEntry:
+def _entry(scan: DicomScan, unread: Unread) -> ScanEntry:
     velocity = scan.velocity
     stacks = (*scan.components, *scan.magnitudes)
     entry = ScanEntry(
         identity=velocity.details.identity,
         frame_count=len(velocity.frames) // (2 if velocity.holds_both else 1),
         image_shape=velocity.first.plane.shape,
-        venc_cm_s=scan.venc_cm_s,
+        venc_cm_s=velocity.venc_cm_s,
         component_count=len(scan.components),
         series_numbers=tuple(dict.fromkeys(s.number for s in stacks if s.number is not None)),
         velocity_files=tuple(dict.fromkeys(f for stack in scan.components for f in stack.files)),
@@ -96,19 +63,13 @@ def _entry(scan: DicomScan, unreadable: list[Unreadable]) -> ScanEntry:
     )
     try:
         scan.check_headers()
-    except MissingFactError as error:
-        return replace(entry, question=str(error))
     except IncompleteError as error:
-        suspects = _suspects(entry, unreadable)
-        problem = " Also: ".join([str(error), *(item.reason for item in suspects)])
-        return replace(entry, problem=problem, suspects=tuple(item.name for item in suspects))
+        # Unread files near an incomplete scan may be what it lacks.
+        folders = {PurePath(str(file)).parent for file in entry.files}
+        beside = [name for name in unread if PurePath(name).parent in folders]
+        suspects = tuple(beside or unread)[:3]
+        problem = " Also: ".join([str(error), *(unread[name] for name in suspects)])
+        return replace(entry, problem=problem, suspects=suspects)
     except PCFlowError as error:
-        return replace(entry, problem=str(error))
+        return entry.stopped_by(error)
     return entry
-
-
-def _suspects(entry: ScanEntry, unreadable: list[Unreadable]) -> list[Unreadable]:
-    """Unreadable files near an incomplete scan, since they may be what it lacks."""
-    folders = {PurePath(str(file)).parent for file in entry.files}
-    beside = [item for item in unreadable if PurePath(item.name).parent in folders]
-    return (beside or unreadable)[:3]

@@ -107,9 +107,8 @@ def _restarting_beats(stack: Stack) -> list[IntArray]:
     # A cine that is merely numbered from the middle of the beat covers no time twice.
     covered_ms = sum(np.ptp(times_ms[run]) for run in runs)
     overlaps = covered_ms > np.ptp(times_ms) + 2 * rises_ms.max()
-    is_one_cine = frames[0].content.is_retrospective and stack.details.frames_per_beat == len(
-        frames
-    ) == len(set(times_ms))
+    is_counted = stack.details.frames_per_beat == len(frames) == len(set(times_ms))
+    is_one_cine = frames[0].content.is_retrospective and is_counted
     return runs if is_steady and overlaps and not is_one_cine else []
 
 
@@ -132,10 +131,10 @@ def _one_of_restarting(stack: Stack, runs: list[IntArray], facts: Facts, what: s
 
 
 def _times_ms(stack: Stack, facts: Facts, what: str) -> FloatArray:
-    if _is_triggered(stack) and facts.frame_interval_ms is None:
-        return stack.triggers_ms
     if facts.frame_interval_ms is not None:
         return np.arange(len(stack.frames)) * facts.frame_interval_ms
+    if _is_triggered(stack):
+        return stack.triggers_ms
     clocks_s = np.array([frame.clock_s or 0.0 for frame in stack.frames])
     if np.all(np.diff(clocks_s) > 0):
         from_first_ms: FloatArray = np.round((clocks_s - clocks_s[0]) * 1000, 3)
@@ -147,9 +146,8 @@ def _times_ms(stack: Stack, facts: Facts, what: str) -> FloatArray:
 def _rr_ms(stack: Stack, times_ms: FloatArray, facts: Facts, what: str) -> float:
     if facts.rr_ms is not None:
         return facts.rr_ms
-    details = [frame.details for frame in stack.frames if frame.details]
     nominal = [frame.nominal_rr_ms for frame in stack.frames if frame.nominal_rr_ms]
-    rough = [d.rough_rr_ms for d in details if d.rough_rr_ms]
+    rough = [f.details.rough_rr_ms for f in stack.frames if f.details and f.details.rough_rr_ms]
     stated = [median(values) for values in (nominal, rough) if values]
     span_ms = float(np.ptp(times_ms))
     filled_ms = span_ms * len(times_ms) / (len(times_ms) - 1)

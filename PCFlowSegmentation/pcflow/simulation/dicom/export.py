@@ -144,6 +144,7 @@ class Export:
             dataset.AcquisitionTime = self._clock()
             dataset.ScanningSequence = "GR"
             dataset.SequenceVariant = "SP"
+            dataset.ScanOptions = {"ecg": "CG", "pulse": "PPG", None: ""}[scan.gating]
             dataset.TriggerTime = decimals(round(scan.times_ms[frame], 2))
             dataset.CardiacNumberOfImages = scan.frame_count
             dataset.InPlanePhaseEncodingDirection = "COL"
@@ -161,6 +162,7 @@ class Export:
         dataset.AcquisitionDateTime = dataset.StudyDate + self._clock()
         dataset.PhaseContrast = "YES"
         dataset.CardiacSynchronizationTechnique = self.gating
+        dataset.CardiacSignalSource = {"ecg": "ECG", "pulse": "PP", None: ""}[scan.gating]
         # Typed in before the scan, and so a little out.
         dataset.CardiacRRIntervalSpecified = float(round(scan.rr_ms * 1.06, -1))
         rows, columns = self._acquired_matrix()
@@ -242,6 +244,7 @@ class Export:
             SOPInstanceUID=self._uid(self.number, series, instance),
             Modality="MR",
             PatientID=who.patient_id,
+            IssuerOfPatientID=who.issuer_of_patient_id,
             PatientName=who.patient_name,
             PatientBirthDate=who.birth_date,
             PatientSex=who.sex,
@@ -252,8 +255,9 @@ class Export:
             StudyDate=who.study_date or "20000101",
             StudyTime=who.study_time or "090000",
             StudyID=who.study_id,
+            StudyDescription=who.study_description,
             AccessionNumber=who.accession_number,
-            ReferringPhysicianName="",
+            ReferringPhysicianName=who.referring_physician,
             FrameOfReferenceUID=generate_uid(entropy_srcs=[self._study_uid]),
             SeriesInstanceUID=self._uid(self.number, series),
             SeriesNumber=series,

@@ -58,7 +58,7 @@ def _classic(export: Export, series: _Series, version: str, *flags: str) -> Iter
         ImageType=[*series.image_type(export), *flags],
         SeriesDescription=series.description(export),
         SequenceName="*fl2d1r" if series.role == "M" else encoded_name,
-        ScanOptions="CT",
+        ScanOptions={"ecg": "CT", "pulse": "PPG", None: ""}[export.scan.gating],
         NominalInterval=round(export.scan.rr_ms),
         **(_PHASE_RESCALING if series.role == "P" else {}),
     )

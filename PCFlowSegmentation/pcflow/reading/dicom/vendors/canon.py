@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pcflow.reading.dicom.content import Content, unconfirmed
+from pcflow.reading.dicom.content import Content
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
@@ -14,5 +14,5 @@ def describe(image: Header, plane: Plane) -> Content | None:
     if content is None:
         return None
     scale = standard.stated_scale(image) if image.items("RealWorldValueMappingSequence") else None
-    encoding = replace(content.encoding, scale=scale, doubts=(unconfirmed("Canon"),))
+    encoding = replace(content.encoding, scale=scale, doubts=(standard.unconfirmed("Canon"),))
     return content._replace(encoding=encoding)

@@ -2,18 +2,7 @@
 
 import math
 
-from pcflow.reading.dicom.content import (
-    LEFT,
-    POSTERIOR,
-    SUPERIOR,
-    Content,
-    Encoding,
-    Role,
-    Scale,
-    Unit,
-    agreed_venc,
-    unconfirmed,
-)
+from pcflow.reading.dicom.content import PATIENT_AXES, Content, Encoding, Role, Scale, Unit
 from pcflow.reading.dicom.header import Header, Private
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
@@ -25,7 +14,7 @@ FLAGS = Private(0x0043, b"GEMS_PARM_01", 0x32, b"SS")
 
 _MAGNITUDES = (2, 8)
 _COMPLEX_DIFFERENCE = 7
-_AXES = {3: LEFT, 4: POSTERIOR, 5: SUPERIOR, 9: LEFT, 10: POSTERIOR, 11: SUPERIOR}
+_AXES = dict(zip((3, 4, 5, 9, 10, 11), PATIENT_AXES * 2, strict=True))
 _RIGHT_LEFT_OR_SLICE = 3
 _WEIGHTED = 2
 _NO_DATA = -32768
@@ -39,9 +28,11 @@ def describe(image: Header, plane: Plane) -> Content | None:
     if kind in _MAGNITUDES:
         return Content(Role.MAGNITUDE)
     venc_mm_s = image.number(VENC_MM_S)
-    if kind not in _AXES and (kind == _COMPLEX_DIFFERENCE or venc_mm_s == 0):
+    # Diffusion images have the same kinds, but no VENC, and are no cine.
+    is_flow_cine = kind in _AXES and (image.integer("CardiacNumberOfImages") or 0) > 1
+    if kind == _COMPLEX_DIFFERENCE or (venc_mm_s == 0 and not is_flow_cine):
         return None
-    venc_cm_s = agreed_venc((venc_mm_s or 0) / 10)
+    venc_cm_s = standard.agreed_venc((venc_mm_s or 0) / 10)
     scale, doubts = _scale(image, venc_cm_s)
     encoding = Encoding(
         venc_cm_s=venc_cm_s,
@@ -49,7 +40,7 @@ def describe(image: Header, plane: Plane) -> Content | None:
         named_axis=_AXES.get(kind or 0),
         through_plane_if_alone=kind == _RIGHT_LEFT_OR_SLICE,
         no_data=_NO_DATA,
-        doubts=(unconfirmed("GE"), *doubts),
+        doubts=(standard.unconfirmed("GE"), *doubts),
         problem=_SCALE_LOST if scale is None and (image.integer(FLAGS) or 0) & _WEIGHTED else None,
     )
     role = Role.VELOCITY if kind in _AXES else Role.EITHER
@@ -75,4 +66,6 @@ def _scale(image: Header, venc_cm_s: float | None) -> tuple[Scale | None, list[s
             f"{10 * venc_cm_s / (math.pi * per_radian):.3g} times as large: compare one peak "
             "velocity with the scanner's own."
         )
-    return Scale(slope / 10, intercept / 10, Unit.CM_S), doubts
+    return Scale(
+        slope / 10, intercept / 10, Unit.CM_S_UNLESS_WEIGHTED if doubts else Unit.CM_S
+    ), doubts

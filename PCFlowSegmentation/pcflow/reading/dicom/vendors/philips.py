@@ -2,18 +2,7 @@
 
 import math
 
-from pcflow.reading.dicom.content import (
-    LEFT,
-    POSTERIOR,
-    SUPERIOR,
-    Content,
-    Encoding,
-    Role,
-    Scale,
-    Unit,
-    agreed_venc,
-    unconfirmed,
-)
+from pcflow.reading.dicom.content import PATIENT_AXES, Content, Encoding, Role, Scale, Unit
 from pcflow.reading.dicom.header import Header, Private
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
@@ -45,7 +34,7 @@ def describe(image: Header, plane: Plane) -> Content | None:
         return None
     stated = general.encoding.venc_cm_s or standard.stated_venc(private)
     venc_cm_s, scale = _venc_and_scale(image, private, [stated] if stated else _vencs(vencs, plane))
-    axes = [axis for axis, venc in zip((LEFT, POSTERIOR, SUPERIOR), vencs, strict=False) if venc]
+    axes = [axis for axis, venc in zip(PATIENT_AXES, vencs, strict=False) if venc]
     direction = general.encoding.direction or standard.stated_direction(private)
     if direction is None and len(axes) > 1 and _follows_normal(vencs, plane):
         direction = plane.rising_normal
@@ -56,13 +45,12 @@ def describe(image: Header, plane: Plane) -> Content | None:
         scale=scale or general.encoding.scale,
         direction=direction,
         named_axis=axes[0] if len(axes) == 1 else None,
-        doubts=(unconfirmed("Philips"),),
+        doubts=(standard.unconfirmed("Philips"),),
     )
     retrospective = general.is_retrospective or standard.is_retrospective(private)
     retrospective = retrospective or image.text(GATING) == "RETRO"
-    return Content(
-        Role.VELOCITY, encoding, retrospective, frames_per_beat=image.integer(PHASE_COUNT)
-    )
+    signal = private.text("CardiacSignalSource")
+    return Content(Role.VELOCITY, encoding, retrospective, 0, image.integer(PHASE_COUNT), signal)
 
 
 def _follows_normal(vencs: tuple[float, ...], plane: Plane) -> bool:
@@ -81,10 +69,10 @@ def _vencs(vencs: tuple[float, ...], plane: Plane) -> list[float]:
 def _venc_and_scale(
     image: Header, private: Header, vencs_cm_s: list[float]
 ) -> tuple[float | None, Scale | None]:
-    """The intercept is minus pi in milliradians, or else in cm/s and usually minus the VENC."""
+    """The intercept is minus pi in milliradians, or else a speed, and usually minus the VENC."""
     source = image if standard.rescale(image) != (1, 0) else private
     slope, intercept = standard.rescale(source)
-    venc_cm_s = agreed_venc(*vencs_cm_s)
+    venc_cm_s = standard.agreed_venc(*vencs_cm_s)
     if not standard.holds_both_signs(image, slope, intercept):
         return venc_cm_s, None
     if abs(intercept + MILLIRADIANS_AT_VENC) < 2:
@@ -92,7 +80,8 @@ def _venc_and_scale(
         return venc_cm_s, Scale(slope * per_venc, intercept * per_venc, Unit.VENC)
     if abs(intercept + math.pi) < 0.01:  # radians, or a VENC that no one sets
         return venc_cm_s, None
+    slope, intercept = standard.rescale_to_cm_s(source)
     borne_out = (v for v in vencs_cm_s or [-intercept] if math.isclose(v, -intercept, rel_tol=0.02))
-    venc_cm_s = agreed_venc(next(borne_out, venc_cm_s))
+    venc_cm_s = standard.agreed_venc(next(borne_out, venc_cm_s))
     is_cm_s = venc_cm_s and 0.2 < -intercept / venc_cm_s < 3
     return venc_cm_s, Scale(slope, intercept, Unit.CM_S) if is_cm_s else None

@@ -3,18 +3,7 @@
 import re
 import struct
 
-from pcflow.reading.dicom.content import (
-    LEFT,
-    POSTERIOR,
-    SUPERIOR,
-    Content,
-    Encoding,
-    Role,
-    Scale,
-    Unit,
-    agreed_venc,
-    unconfirmed,
-)
+from pcflow.reading.dicom.content import PATIENT_AXES, Content, Encoding, Role, Scale, Unit
 from pcflow.reading.dicom.header import Header, Private
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
@@ -33,6 +22,7 @@ _LABEL = re.compile(
     r"(?:(?:^|_)v|(?=\d+_?cms))(?P<venc>\d+(?:\.\d+)?)(?:_?cms)?"
     r"_?(?:inplane_)?(?P<way>through|inplane|in|rl|ap|fh)?"
 )
+_WAYS = ("rl", "ap", "fh")
 _RIGHT: Vector = (-1.0, 0.0, 0.0)
 _RIGHT_LEFT_DOUBT = (
     "The sign of Siemens' right-left velocity has not been confirmed on real files: check that "
@@ -53,10 +43,8 @@ def describe(image: Header, plane: Plane) -> Content | None:
         return Content(Role.MAGNITUDE, anatomy_rank=int("fl" not in sequence))
 
     general = standard.describe(image, plane)
-    if "P" not in kind and general is not None and general.role is Role.MAGNITUDE:
-        return None if _is_unmarked_difference(image, general) else general
-    if general is None:
-        return None
+    if general is None or ("P" not in kind and general.role is Role.MAGNITUDE):
+        return None if general and _is_unmarked_difference(image, general) else general
 
     csa = image.raw(CSA_IMAGE_HEADER)
     texts = [*_csa_values(csa, b"FlowEncodingDirectionString"), image.text(FLOW_LABEL)]
@@ -75,10 +63,10 @@ def describe(image: Header, plane: Plane) -> Content | None:
     n4 = standard.unit_vector(_csa_numbers(csa, b"VelocityEncodingDirectionN4"))
     direction, named_axis = _direction(way, n4, general.encoding.direction, plane)
     scale = _scale(image)
-    doubts = [unconfirmed("Siemens XA")] * bool(is_xa and scale)
+    doubts = [standard.unconfirmed("Siemens XA")] * bool(is_xa and scale)
     doubts += [_RIGHT_LEFT_DOUBT] * (way == "rl" and direction is None)
     encoding = Encoding(
-        venc_cm_s=agreed_venc(*vencs),
+        venc_cm_s=standard.agreed_venc(*vencs),
         scale=scale or general.encoding.scale,
         direction=direction,
         named_axis=named_axis,
@@ -91,11 +79,9 @@ def describe(image: Header, plane: Plane) -> Content | None:
 
 def _is_unmarked_difference(image: Header, magnitude: Content) -> bool:
     """Without XA's private image type: by its name, or as a file of nothing but flow signal."""
+    is_named = image.text("SeriesDescription").endswith(("_MAG", "_MSUM"))
     is_own_file = "MIXED" not in image.codes("ImageType")
-    shows_flow = magnitude.anatomy_rank == standard.SHOWS_FLOW
-    return image.text("SeriesDescription").endswith(("_MAG", "_MSUM")) or (
-        is_own_file and shows_flow
-    )
+    return is_named or (is_own_file and magnitude.anatomy_rank == standard.SHOWS_FLOW)
 
 
 def _scale(image: Header) -> Scale | None:
@@ -115,9 +101,9 @@ def _direction(
     """`Encoding.direction` and `Encoding.named_axis`."""
     if stated:
         return stated, None
-    if way in ("rl", "ap", "fh"):
-        is_coronal = _name_of_normal(plane) == "ap"
-        return None, {"rl": _RIGHT if is_coronal else LEFT, "ap": POSTERIOR, "fh": SUPERIOR}[way]
+    if way in _WAYS:
+        is_turned = way == "rl" and _name_of_normal(plane) == "ap"
+        return None, _RIGHT if is_turned else PATIENT_AXES[_WAYS.index(way)]
     if way == "inplane":
         return standard.unit_vector(plane.orientation[:3]), None
     if n4:  # against the standard's rule, positive flow runs opposite to this vector
@@ -127,7 +113,7 @@ def _direction(
 
 def _name_of_normal(plane: Plane) -> str:
     normal = plane.rising_normal
-    return ("rl", "ap", "fh")[normal.index(max(normal))]
+    return _WAYS[normal.index(max(normal))]
 
 
 def _is_confirmed(image: Header, plane: Plane, n4: Vector | None) -> bool:

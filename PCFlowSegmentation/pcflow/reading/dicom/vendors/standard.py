@@ -2,22 +2,19 @@
 
 import math
 
-from pcflow.reading.dicom.content import (
-    Content,
-    Encoding,
-    Role,
-    Scale,
-    Unit,
-    agreed_venc,
-    unconfirmed,
-)
+from pcflow.reading.dicom.content import Content, Encoding, Role, Scale, Unit
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
+from pcflow.reading.limits import VENC_RANGE_CM_S
 from pcflow.values.placement import Vector
 
 SHOWS_FLOW = 2  # the anatomy rank of a magnitude that may be a complex difference
 
-_CM_S_PER_UNIT = {"cm/s": 1.0, "cm/sec": 1.0, "cm_s": 1.0, "mm/s": 0.1, "m/s": 100.0}
+_CM_S_PER_UNIT = {
+    length + per_second: cm
+    for length, cm in {"mm": 0.1, "cm": 1.0, "m": 100.0}.items()
+    for per_second in ("/s", "/sec", "_s", "_sec", ".s-1")
+}
 _FLOW_TYPES = {"VELOCITY", "FLOW_ENCODED"}
 _PHASE_TYPES = {"P", "PHASE", "PHASE MAP", "VELOCITY", "VELOCITY MAP"}
 
@@ -64,6 +61,13 @@ def rescale(image: Header) -> tuple[float, float]:
     """RescaleSlope and RescaleIntercept; (1, 0) unless both are there."""
     slope, intercept = image.number("RescaleSlope"), image.number("RescaleIntercept")
     return (slope, intercept) if slope and intercept is not None else (1.0, 0.0)
+
+
+def rescale_to_cm_s(image: Header) -> tuple[float, float]:
+    """For a vendor whose rescaled values are cm/s unless RescaleType names another speed."""
+    cm_s = _CM_S_PER_UNIT.get(image.text("RescaleType").lower(), 1.0)
+    slope, intercept = rescale(image)
+    return slope * cm_s, intercept * cm_s
 
 
 def is_signed(image: Header) -> bool:
@@ -122,3 +126,20 @@ def _scale_from_venc(image: Header, venc_cm_s: float | None) -> Scale | None:
     starts_at_venc = venc_cm_s and math.isclose(-intercept, venc_cm_s, rel_tol=0.01)
     is_speed = starts_at_venc and holds_both_signs(image, slope, intercept)
     return Scale(slope, intercept, Unit.CM_S) if is_speed else None
+
+
+def agreed_venc(*vencs_cm_s: float | None) -> float | None:
+    """The first plausible VENC of those that a header states, unless another contradicts it."""
+    low, high = VENC_RANGE_CM_S
+    stated = [venc for venc in vencs_cm_s if venc and low <= venc <= high]
+    # Names hold whole numbers.
+    if not stated or max(stated) - min(stated) > max(0.99, 0.01 * stated[0]):
+        return None
+    return round(stated[0], 3)
+
+
+def unconfirmed(scanner: str) -> str:
+    return (
+        f"The velocity scale of {scanner} has not been confirmed on real flow files: compare "
+        "one peak velocity with the scanner's own."
+    )

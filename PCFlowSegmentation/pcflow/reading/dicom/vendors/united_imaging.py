@@ -1,16 +1,8 @@
-"""United Imaging: rescaled values are cm/s."""
+"""United Imaging: rescaled values are cm/s, unless they name another unit."""
 
 import re
 
-from pcflow.reading.dicom.content import (
-    Content,
-    Encoding,
-    Role,
-    Scale,
-    Unit,
-    agreed_venc,
-    unconfirmed,
-)
+from pcflow.reading.dicom.content import Content, Encoding, Role, Scale, Unit
 from pcflow.reading.dicom.header import Header
 from pcflow.reading.dicom.plane import Plane
 from pcflow.reading.dicom.vendors import standard
@@ -28,21 +20,19 @@ def describe(image: Header, plane: Plane) -> Content | None:
     named = _VENC.search(description)
     stated = standard.stated_venc(image)
     direction = standard.stated_direction(image) or _gradient_axis(words, image, plane)
-    slope, intercept = standard.rescale(image)
+    slope, intercept = standard.rescale_to_cm_s(image)
     is_magnitude = "M" in kind or image.text("ComplexImageComponent") == "MAGNITUDE"
     is_signed_phase = standard.is_signed(image) and not is_magnitude and (direction or "P" in kind)
     if intercept >= 0 and not is_signed_phase and "P" not in kind:
         return Content(Role.MAGNITUDE, anatomy_rank=int(not is_magnitude))
     if not (stated or named or "fq" in image.text("SequenceName").lower()):
         return None
-    has_rescale = image.number("RescaleSlope") and standard.holds_both_signs(
-        image, slope, intercept
-    )
+    is_speed = image.number("RescaleSlope") and standard.holds_both_signs(image, slope, intercept)
     encoding = Encoding(
-        venc_cm_s=stated or agreed_venc(float(named[1]) if named else None),
-        scale=Scale(slope, intercept, Unit.CM_S) if has_rescale else None,
+        venc_cm_s=stated or standard.agreed_venc(float(named[1]) if named else None),
+        scale=Scale(slope, intercept, Unit.CM_S) if is_speed else None,
         direction=direction,
-        doubts=(unconfirmed("United Imaging"),),
+        doubts=(standard.unconfirmed("United Imaging"),),
     )
     return Content(Role.VELOCITY, encoding, standard.is_retrospective(image))
 
