@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from pcflow import reading
 from pcflow.batch import rows, run_batch
 from pcflow.batch.running import DEFAULT_TIMEOUT_S
 from pcflow.batch.summary import REVIEW_NAME
@@ -15,7 +16,7 @@ from pcflow.cli.printing import say
 from pcflow.pipeline.study import StudyInputs
 from pcflow.values import PCFlowError
 
-FACTS = ("venc_cm_s", "rr_ms", "frame_interval_ms", "cm_s_per_unit", "zero_value", "beat")
+FACTS = [name for name in reading.FACTS if not name.startswith("magnitude")]
 LOG_EVERY_S = 10.0
 
 
