@@ -31,7 +31,6 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/batch/ledger.py
   pcflow/batch/places.py
   pcflow/batch/pool.py
-  pcflow/batch/privacy.py
   pcflow/batch/rows.py
   pcflow/batch/running.py
   pcflow/batch/summary.py
@@ -250,6 +249,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/values/noise.py
   pcflow/values/placement.py
   pcflow/values/polygons.py
+  pcflow/values/privacy.py
   pcflow/values/quality.py
   pcflow/values/scan.py
   pcflow/values/seeds.py
@@ -266,6 +266,7 @@ set(MODULE_PYTHON_RESOURCES
   pcflow/outputs/report/page.html
   pcflow/py.typed
   pcflow/segmentation/simulated_shapes.npz
+  pcflow/values/harmless_words.txt
   )
 
 slicerMacroBuildScriptedModule(

@@ -8,21 +8,25 @@ import pcflow
 from pcflow.simulation.dicom import dicom_datasets, write_datasets
 from Testing.reading.exports import small_scan
 
-NAME, BIRTH_DATE = "Quixley^Zoë", "19470305"
+NAMED, ANONYMOUS = ("Quixley^Zoë", "19470305"), ("Anonymous", "")
 CENTRE = 24, 17
 
 
 @cache
-def datasets(patient, series=3, seed=0):
+def datasets(patient, series=3, seed=0, person=ANONYMOUS, description=""):
     who = pcflow.Identity(
-        patient_id=patient, patient_name=NAME, birth_date=BIRTH_DATE, study_date="20240131"
+        patient_id=patient,
+        patient_name=person[0],
+        birth_date=person[1],
+        study_date="20240131",
+        description=description,
     )
     return dicom_datasets(replace(small_scan(seed, frames=20), identity=who), series_number=series)
 
 
-def write_study(folder, patient="P1", series=3, seed=0):
+def write_study(folder, patient="P1", series=3, seed=0, **who):
     """Returns the files: 20 each of magnitude, complex difference and velocity."""
-    return sorted(write_datasets(datasets(patient, series, seed), folder))
+    return sorted(write_datasets(datasets(patient, series, seed, **who), folder))
 
 
 def summary(out):

@@ -12,10 +12,9 @@ import pcflow
 from pcflow.batch import places
 from pcflow.batch.grouping import Found
 from pcflow.batch.labels import label_studies
-from pcflow.batch.privacy import Secrets
 from pcflow.outputs.links import linked_sources
 from pcflow.reading.volumes import utf8_file_names
-from Testing.batch.studies import row_of, statuses, summary, write_study
+from Testing.batch.studies import NAMED, row_of, statuses, summary, write_study
 from Testing.reading.exports import small_scan
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -107,7 +106,7 @@ def test_each_nifti_pair_is_a_study_and_takes_the_facts_that_dicom_does_not_need
                 sitk.WriteImage(image, root / f"{subject}_{name}.nii")
     run(root, out)
     assert "--venc" in row_of(out, "s1_ph")["reason"]
-    facts = {"venc_cm_s": 300, "rr_ms": 870, "cm_s_per_unit": 2, "frame_interval_ms": 43.5}
+    facts = {"venc_cm_s": 300, "rr_ms": 870, "cm_s_per_unit": 4, "frame_interval_ms": 43.5}
     run(root, out, facts=facts)
     scans = {
         "dicom": pcflow.load(root / "dicom"),
@@ -120,9 +119,9 @@ def test_each_nifti_pair_is_a_study_and_takes_the_facts_that_dicom_does_not_need
 
 def test_no_output_names_the_patient_though_the_folders_do(tmp_path):
     root, out = tmp_path / "QUIXLEY exports", tmp_path / "out"
-    write_study(root / "site/ZoeQuixley/flow")
-    write_study(root / "born 05.03.1947", "P2")
-    files = write_study(root / "anonymous", "P3")
+    write_study(root / "site/ZoeQuixley/flow", person=NAMED)
+    write_study(root / "born 05.03.1947", "P2", person=NAMED)
+    files = write_study(root / "anonymous", "P3", person=NAMED)
     files[-1].write_bytes(files[-1].read_bytes()[:-900])
     files[-1].rename(files[-1].with_name("Quixley Zoe 40.dcm"))
     batch = pcflow.run_batch(root, out)
@@ -136,23 +135,6 @@ def test_no_output_names_the_patient_though_the_folders_do(tmp_path):
     moved = root.rename(tmp_path / "moved")
     assert linked_sources(out / hidden) == []
     assert linked_sources(out / hidden, moved) == [moved / "site/ZoeQuixley/flow"]
-
-
-@pytest.mark.parametrize(
-    ("name", "patient_id", "folder", "is_private"),
-    [
-        ("Müller^Jörg", "1", "MUELLER_J", True),
-        ("Müller^Jörg", "1", "muller01", True),
-        ("Li^Bo", "1", "LiBo_2024", True),
-        ("山田^太郎", "1", "山田太郎", True),
-        ("Li^Bo", "1", "baseline", False),
-        ("Anonymous^Patient", "1", "patient_07", False),
-        ("CHD-017", "CHD-017", "CHD-017", False),
-    ],
-)
-def test_what_counts_as_a_name(name, patient_id, folder, is_private):
-    secrets = Secrets([pcflow.Identity(patient_name=name, patient_id=patient_id)])
-    assert secrets.shown_by(folder) == is_private
 
 
 def test_a_study_keeps_its_label_when_another_joins_its_folder(tmp_path):
@@ -183,7 +165,7 @@ AWKWARD = ["..", "con", "A", "a", "a.zip", "summary.csv", "=1+1", "x" * 300, "\u
 @given(st.lists(st.tuples(st.sampled_from(AWKWARD) | st.text(min_size=1)), min_size=1, unique=True))
 def test_labels_are_distinct_safe_paths(homes):
     studies = [Found("key", "title", home, (), "") for home in homes]
-    labels = label_studies(studies, Path("root"), {}, lambda name: False)
+    labels = label_studies(studies, Path("root"), {}, ())
     assert len({label.casefold() for label in labels}) == len(homes)
     for label in labels:
         assert re.fullmatch(r"[\w,(][\w .,()+-]*(?<![ .])|\)[\w .,()+-]*", label)

@@ -98,7 +98,7 @@ def _study(group: _Group, problems: dict[Place, str]) -> Found:
     members = sorted(group.members, key=lambda member: member[0].parts)
     # Damage among several studies' files is nobody's: it gets a row of its own.
     own = (problems.get(place) for place, share in members if share.files is None)
-    problem = next(filter(None, own), None)
+    problem = " ".join(filter(None, own)) or None
     return Found(
         key=members[0][1].key,
         title=members[0][1].title,

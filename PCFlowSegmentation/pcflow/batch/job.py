@@ -12,7 +12,6 @@ import numpy as np
 from pcflow.batch import rows, thumbnails
 from pcflow.batch.grouping import Found
 from pcflow.batch.places import ChangedError, digest, files_at, shared_files_at
-from pcflow.batch.privacy import Secrets
 from pcflow.batch.table import FACT_COLUMNS, INPUT_COLUMNS, Orders
 from pcflow.outputs import SavedContours, contour_files, result_files
 from pcflow.outputs.formats import Record
@@ -25,6 +24,7 @@ from pcflow.reading import ScanEntry, SourceFile, listing
 from pcflow.reading.facts import Facts
 from pcflow.reading.search import find_among
 from pcflow.values import PCFlowError, Scan
+from pcflow.values.privacy import Privacy
 
 NO_FLOW = "There is no flow scan here. Export both the magnitude and the phase series."
 
@@ -66,8 +66,9 @@ def failure(reason: str, *, status: str = rows.FAILED, is_final: bool = True) ->
 def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Recipe) -> Outcome:
     """Whatever goes wrong becomes the study's row, in words that do not name the patient."""
     entries: list[ScanEntry] = []
+    files: list[SourceFile] = []
     try:
-        entries = find_among(_files(study, recipe.root))
+        entries = find_among(files := _files(study, recipe.root))
         if entries:
             return _outcome(entries, study, orders, corrections, recipe)
         return failure(study.problem) if study.problem else failure(NO_FLOW, status=rows.NO_FLOW)
@@ -76,9 +77,9 @@ def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Reci
     except Exception as error:
         reason, is_final = f"PCFlow failed on it ({type(error).__name__}: {error}).", False
     places = [recipe.root.joinpath(*piece.place.parts) for piece in study.pieces]
-    secrets = Secrets(entry.identity for entry in entries)
-    reason = secrets.strike(reason, [*places, *(place.parent for place in places)])
-    return failure(reason, is_final=is_final)
+    privacy = Privacy(*(entry.identity for entry in entries))
+    reason = privacy.message(reason, [*files, *places, *orders.contours])
+    return failure(f"{reason} {study.problem or ''}", is_final=is_final)
 
 
 def _may_pass(error: BaseException | None) -> bool:
@@ -133,7 +134,7 @@ def _outcome(
         has_their_facts or _choices(theirs) not in (choices, corrections.earlier_choices)
     ):
         _check_same_contours(theirs, record)
-        record, files = theirs, {}
+        record, files = theirs | {"failed_scans": record["failed_scans"]}, {}
         notes.append("These are the numbers that the reader saved, with settings of their own.")
     is_corrected = corrections.contours is not None or not files
     return Outcome(

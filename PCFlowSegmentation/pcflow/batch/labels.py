@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
 
 from pcflow.batch.grouping import Found
-from pcflow.batch.places import digest
+from pcflow.batch.places import Place, Survey, digest
 from pcflow.outputs.masks import WINDOWS_DEVICES
+from pcflow.values.privacy import Privacy
 
 MAX_PART_BYTES = 120
 # A study's folder may lie beside the batch's files, or within another study's folder.
@@ -20,18 +21,40 @@ OUTPUT_NAMES = re.compile(
 )
 
 
+def private_names(root: Path, surveys: Sequence[tuple[Place, Survey]]) -> set[str]:
+    """The names of folders, zips and NIfTI or NRRD files that may not be saved."""
+    judged: dict[str, bool] = {}
+    for place, survey in surveys:
+        for name, is_private in zip(root.parts + place.parts, survey.private or (), strict=False):
+            judged[name] = judged.get(name, False) or is_private
+    # Where no header speaks, the other studies' words do: CHD-018 is harmless beside CHD-017.
+    privacy = Privacy(public=(name for name, is_private in judged.items() if not is_private))
+    is_named = any(survey.is_named for _, survey in surveys)
+    for place, survey in sorted(surveys, key=lambda pair: not pair[1].shares):
+        if survey.private is None:
+            is_open = bool(survey.shares) and not is_named  # converted images, and nobody named
+            for name in (*root.parts, *place.parts, *(share.title for share in survey.shares)):
+                judged.setdefault(name, not (is_open or privacy.allows(name)))
+    return {name for name, is_private in judged.items() if is_private}
+
+
 def label_studies(
     studies: Sequence[Found],
     root: Path,
     earlier: Mapping[str, str],
-    is_private: Callable[[str], bool],
+    private: Collection[str],
     reserved: Collection[str] = (),
 ) -> dict[str, Found]:
-    """Each study by its label, in order. A study keeps the label that it has in `earlier`.
+    """Each study by its label, in order. No label starts with a name in `reserved`.
 
-    No label starts with a name in `reserved`.
+    A study keeps the label that it has in `earlier`, unless that shows one of its `private` names.
     """
     known = {identity: label for label, identity in earlier.items()}
+    for study in studies:
+        hidden = {_safe(name) for name in (root.name, *study.home, study.title) if name in private}
+        parts = known.get(study.identity, "").split("/")
+        if hidden.intersection([*parts, re.sub(r"-\d+$", "", parts[-1])]):
+            del known[study.identity]
     labelled = {known[study.identity]: study for study in studies if study.identity in known}
     taken = {label.casefold() for label in labelled}
     at_home = Counter(study.home for study in studies)
@@ -39,7 +62,7 @@ def label_studies(
         if study.identity in known:
             continue
         shares_home = at_home[study.home] > 1 or (not study.home and len(studies) > 1)
-        parts = _path(study, root, shares_home, is_private)
+        parts = _path(study, root, shares_home, private)
         if parts[0] in reserved:
             parts[0] += "_"
         base = "/".join(parts)
@@ -56,15 +79,11 @@ def natural_order(label: str) -> tuple[list[str | int], str]:
     return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], label
 
 
-def _path(
-    study: Found, root: Path, shares_home: bool, is_private: Callable[[str], bool]
-) -> list[str]:
-    home = list(study.home or ([] if shares_home else [root.name]))
-    parts = list(takewhile(lambda part: not is_private(part), home))
+def _path(study: Found, root: Path, shares_home: bool, private: Collection[str]) -> list[str]:
+    home = [*study.home, study.title] if shares_home else list(study.home or [root.name])
+    parts = list(takewhile(lambda part: part not in private, home))
     if parts != home:
         parts.append(f"study-{(study.key or digest(study.home))[:8]}")
-    elif shares_home:
-        parts.append(study.title)
     elif len(parts) > 1 and parts[-1].lower() == "dicom":
         parts.pop()
     return list(map(_safe, parts))

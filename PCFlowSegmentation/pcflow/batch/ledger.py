@@ -5,14 +5,14 @@ The system drops that lock when its process ends, so none is left over from a ki
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pcflow.values import PCFlowError
 
 LEDGER_NAME = ".pcflow-batch"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COMMIT_EVERY_S = 2.0
 
 
@@ -24,12 +24,12 @@ class Ledger:
         self._committed_s = time.monotonic()
 
     def survey(self, place: str, stamp: str) -> str | None:
-        query = "SELECT survey FROM surveys WHERE place = ? AND stamp = ?"
+        query = "SELECT survey FROM places WHERE place = ? AND stamp = ?"
         row = self._database.execute(query, (place, stamp)).fetchone()
         return None if row is None else str(row[0])
 
     def keep_survey(self, place: str, stamp: str, survey: str) -> None:
-        self._database.execute("REPLACE INTO surveys VALUES (?, ?, ?)", (place, stamp, survey))
+        self._database.execute("REPLACE INTO places VALUES (?, ?, ?)", (place, stamp, survey))
         if time.monotonic() > self._committed_s + COMMIT_EVERY_S:
             self._database.commit()
             self._committed_s = time.monotonic()
@@ -38,7 +38,8 @@ class Ledger:
         """For each label ever given, the study that had it last."""
         return dict(self._database.execute("SELECT label, study FROM labels"))
 
-    def keep_labels(self, studies: Mapping[str, str]) -> None:
+    def keep_labels(self, studies: Mapping[str, str], given_up: Iterable[str]) -> None:
+        self._database.executemany("DELETE FROM labels WHERE label = ?", zip(given_up))
         self._database.executemany("REPLACE INTO labels VALUES (?, ?)", studies.items())
         self._database.commit()
 
@@ -60,7 +61,9 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
             database.executescript(
                 f"""
                 PRAGMA user_version = {FORMAT_VERSION};
-                CREATE TABLE IF NOT EXISTS surveys (place PRIMARY KEY, stamp, survey);
+                PRAGMA secure_delete = ON;
+                DROP TABLE IF EXISTS surveys; -- version 1's, which may name patients
+                CREATE TABLE IF NOT EXISTS places (place PRIMARY KEY, stamp, survey);
                 CREATE TABLE IF NOT EXISTS labels (label PRIMARY KEY, study);
                 """
             )

@@ -9,16 +9,17 @@ from functools import lru_cache
 from pathlib import Path
 
 from pcflow.batch.ledger import LEDGER_NAME
-from pcflow.batch.privacy import Secrets
 from pcflow.reading import SourceFile
 from pcflow.reading.inventory import Holding, take_inventory
 from pcflow.reading.sources import list_files
 from pcflow.reading.volumes import SUFFIX
 from pcflow.values import PCFlowError
+from pcflow.values.privacy import Privacy
 
 # File managers leave these behind when someone merely looks at a folder.
 LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"})
 INSTANCE_BITS = 4096
+PROBLEMS_SHOWN = 20
 
 Parts = tuple[str, ...]
 
@@ -43,7 +44,7 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """One study's files in one place. It names nobody, so it can be kept between runs.
+    """One study's files in one place.
 
     Attributes
     ----------
@@ -69,11 +70,16 @@ class Share:
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    """`problem` is about files of no use; `private` has digests of names that show a patient's."""
+    """`problem` is about files of no use.
+
+    `private` says, for each part of the place's path, whether its headers forbid saving it. It is
+    None where no header says whose the files are. `is_named` is true if one holds a real name.
+    """
 
     shares: list[Share] = field(default_factory=list)
     problem: str | None = None
-    private: list[str] = field(default_factory=list)
+    private: list[bool] | None = None
+    is_named: bool = False
 
 
 def walk(root: Path, parts: Parts = (), above: frozenset[Path] = frozenset()) -> Iterator[Place]:
@@ -102,9 +108,11 @@ def _children(folder: Path) -> tuple[list[os.DirEntry[str]], list[str]]:
         for child in sorted(children, key=lambda child: child.name):
             if child.name.startswith(".") or child.name in LITTER:
                 continue
-            if child.is_file() and not child.name.lower().endswith(".zip"):
+            if child.is_symlink() and not os.path.exists(child):  # noqa: PTH110 (never raises)
+                branches.append(child.name)
+            elif child.is_file() and not child.name.lower().endswith(".zip"):
                 files.append(child)
-            elif child.is_dir() or child.is_file() or child.is_symlink():
+            elif child.is_dir() or child.is_file():
                 branches.append(child.name)
     return files, branches
 
@@ -146,23 +154,22 @@ def survey(path: Path) -> Survey:
     try:
         files = files_at(path)
     except PCFlowError as error:
-        return Survey(problem=Secrets([]).strike(str(error), [path.parent]))
+        return Survey(problem=Privacy().message(str(error), [path]))
     inventory = take_inventory(files)
-    secrets = Secrets(inventory.people.values())
-    problem = None
-    if count := len(inventory.problems):
-        problem = secrets.strike(inventory.problems[0], [path, path.parent])
-        if count > 1:
-            problem = f"{count:,} files are damaged. The first: {problem}"
+    privacy, problems = Privacy(*inventory.people.values()), inventory.problems
+    told = [privacy.message(problem, [*files, path]) for problem in problems[:PROBLEMS_SHOWN]]
+    if len(problems) > 1:
+        told.insert(0, f"{len(problems):,} files are damaged.")
     is_shared = len(inventory.holdings) > 1
     return Survey(
-        [_share(holding, files, secrets, is_shared) for holding in inventory.holdings],
-        problem,
-        [digest(part) for part in path.parts if secrets.shown_by(part)],
+        [_share(holding, files, is_shared) for holding in inventory.holdings],
+        " ".join(dict.fromkeys(told)) or None,
+        [not privacy.allows(part) for part in path.parts] if privacy.knows_whose else None,
+        privacy.knows_whose and privacy.is_strict,
     )
 
 
-def _share(holding: Holding, files: list[SourceFile], secrets: Secrets, is_shared: bool) -> Share:
+def _share(holding: Holding, files: list[SourceFile], is_shared: bool) -> Share:
     own = [files[index] for index in holding.files]
     if (who := holding.identity) is None:
         # Such files name no patient, so no two pairs are ever taken for one study.
@@ -170,13 +177,14 @@ def _share(holding: Holding, files: list[SourceFile], secrets: Secrets, is_share
     else:
         key = digest(who.patient_id, who.patient_name.rstrip("^"), who.birth_date, who.study_uid)
         title = "_".join(filter(None, [who.patient_id, who.study_date]))
+        title = title if Privacy(who).allows(title) else ""
     images = {
         digest(series): sum({1 << number % INSTANCE_BITS for number in numbers})
         for series, numbers in holding.images.items()
     }
     return Share(
         key=key,
-        title=title if title and not secrets.shown_by(title) else f"study-{key[:8]}",
+        title=title or f"study-{key[:8]}",
         files=holding.files if is_shared else None,
         stamp=_stamp(dict.fromkeys(file.path for file in own)),
         images=images,

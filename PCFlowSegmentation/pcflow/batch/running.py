@@ -16,8 +16,8 @@ from pcflow._version import __version__
 from pcflow.batch import job, rows
 from pcflow.batch.folder import StudyFolder
 from pcflow.batch.grouping import Found, gather
-from pcflow.batch.labels import label_studies
-from pcflow.batch.ledger import Ledger, open_ledger
+from pcflow.batch.labels import label_studies, private_names
+from pcflow.batch.ledger import FORMAT_VERSION, Ledger, open_ledger
 from pcflow.batch.places import Place, Share, Survey, digest, survey, walk
 from pcflow.batch.pool import Lost, Pool, Task, cluster_pool, core_count, local_pool
 from pcflow.batch.summary import SUMMARY_NAME, Summary
@@ -36,6 +36,7 @@ from pcflow.segmentation import METHODS
 from pcflow.values import PCFlowError
 from pcflow.values.arrays import positive_number
 from pcflow.values.errors import choose
+from pcflow.values.privacy import Privacy
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
@@ -135,7 +136,7 @@ def run_batch(
     with workers as pool, open_ledger(out) as ledger:
         run = _Run(recipe, out, ledger, pool, timeout_s)
         studies = run.find_studies(search_progress or _quiet)
-        orders, unknown = seeds.orders(studies) if seeds else ({}, {})
+        orders, unknown = seeds.orders(studies, run.is_named) if seeds else ({}, {})
         analysed = run.analyse(studies, orders, progress or _quiet)
         summary = Summary(out, studies, run.unsaved, unknown | run.orphans(studies))
         summary.write()
@@ -184,8 +185,10 @@ class _Run:
         self._recipe, self._root, self._out = recipe, recipe.root, out
         self._ledger, self._pool, self._timeout_s = ledger, pool, timeout_s
         self._private: set[str] = set()
+        self.is_named = False
         self._shared_request = digest(
             __version__,
+            FORMAT_VERSION,
             settings_record(recipe.settings),
             asdict(recipe.inputs),
             {name: str(value) for name, value in recipe.facts.items()},
@@ -195,7 +198,8 @@ class _Run:
 
     def find_studies(self, progress: Progress) -> dict[str, Found]:
         surveys = self._surveys(list(walk(self._root)), progress)
-        self._private = {name for _, one in surveys for name in one.private}
+        self._private = private_names(self._root, surveys)
+        self.is_named = any(one.is_named for _, one in surveys)
         found = gather(surveys)
         if all(not study.key and not study.problem for study in found):
             raise PCFlowError(
@@ -204,12 +208,19 @@ class _Run:
         is_root_inside = self._root.is_relative_to(self._out)
         reserved = self._root.relative_to(self._out).parts[:1] if is_root_inside else ()
         earlier = self._ledger.labels()
-        studies = label_studies(found, self._root, earlier, self._is_private, reserved)
-        self._ledger.keep_labels({label: study.identity for label, study in studies.items()})
+        studies = label_studies(found, self._root, earlier, self._private, reserved)
+        self._move_relabelled(studies, earlier)
         return studies
 
-    def _is_private(self, name: str) -> bool:
-        return digest(name) in self._private
+    def _move_relabelled(self, studies: Mapping[str, Found], earlier: Mapping[str, str]) -> None:
+        """A folder follows its study's label. The ledger comes last, so a kill loses nothing."""
+        labels = {study.identity: label for label, study in studies.items()}
+        given_up = [old for old, identity in earlier.items() if labels.get(identity, old) != old]
+        for old in sorted(given_up, reverse=True):  # a folder within another goes first
+            with writing_in(self._out / old, "Its new label hides a name, so it has to move."):
+                if (self._out / old).is_dir():
+                    os.renames(self._out / old, self._out / labels[earlier[old]])
+        self._ledger.keep_labels({label: identity for identity, label in labels.items()}, given_up)
 
     def _surveys(self, places: list[Place], progress: Progress) -> list[tuple[Place, Survey]]:
         """Headers are read in workers too, and only where files changed or were damaged."""
@@ -223,16 +234,17 @@ class _Run:
                 if text := self._ledger.survey(name(place), place.stamp):
                     known = json.loads(text)
                     shares = [Share(**share) for share in known["shares"]]
-                    surveys[place] = Survey(shares, private=known["private"])
+                    surveys[place] = Survey(**known | {"shares": shares})
                     continue
                 timeout_s = self._timeout_s * (1 + place.size_bytes // BYTES_PER_TIMEOUT)
                 yield place, Task(partial(survey, self._root.joinpath(*place.parts)), timeout_s)
 
         for place, answer in self._pool.run(tasks()):
-            found = Survey(problem=answer.reason) if isinstance(answer, Lost) else answer
-            surveys[place] = found
-            if not found.problem:
-                self._ledger.keep_survey(name(place), place.stamp, json.dumps(asdict(found)))
+            if isinstance(answer, Lost):
+                answer = Survey(problem=Privacy().message(answer.reason))
+            surveys[place] = answer
+            if answer.private is not None and not answer.problem:  # others may hold file names
+                self._ledger.keep_survey(name(place), place.stamp, json.dumps(asdict(answer)))
             progress(len(surveys), len(places))
         return [(place, surveys[place]) for place in places]
 
@@ -269,7 +281,7 @@ class _Run:
         while requests:
             for (label, corrections), answer in self._pool.run(tasks()):
                 if isinstance(answer, Lost):
-                    answer = job.failure(answer.reason, is_final=False)
+                    answer = job.failure(Privacy().message(answer.reason), is_final=False)
                 with self._folder_of(label):
                     folder = StudyFolder(self._out / label)
                     if folder.corrections() != corrections:
@@ -295,7 +307,7 @@ class _Run:
 
     def _link(self, study: Found) -> bytes:
         places = [piece.place.parts for piece in study.pieces]
-        return link_bytes(self._root, places, self._is_private)
+        return link_bytes(self._root, places, self._private)
 
     def orphans(self, studies: Mapping[str, Found]) -> dict[str, str]:
         """Corrections that would otherwise drop out of the summary without a word."""

@@ -14,6 +14,7 @@ from pcflow.batch.grouping import Found
 from pcflow.outputs.formats import read_file
 from pcflow.outputs.instructions import NamedSeed, NameInSeries
 from pcflow.values import PCFlowError, Point
+from pcflow.values.privacy import Privacy
 
 MAX_BYTES = 2**27
 INPUT_COLUMNS = ("height_cm", "weight_kg", "pulse_pressure_mmhg", "path_length_mm")
@@ -52,8 +53,11 @@ class Table:
     rows: list[tuple[int, dict[str, str]]]
     ignored: list[str]
 
-    def orders(self, studies: Mapping[str, Found]) -> tuple[dict[str, Orders], dict[str, str]]:
+    def orders(
+        self, studies: Mapping[str, Found], is_named: bool = True
+    ) -> tuple[dict[str, Orders], dict[str, str]]:
         """Each study's orders by its label, and for each name that fits none, the reason."""
+        privacy = Privacy(public=studies)
         index = _index(studies)
         orders: dict[str, Orders] = defaultdict(Orders)
         unknown: dict[str, str] = {}
@@ -66,8 +70,9 @@ class Table:
                     f"{where}: {name!r} could be {labels[0]} or {labels[1]}. Write it in full."
                 )
             if not labels:
-                reason = f"{where} names a study that was not found. Check its spelling."
-                unknown.setdefault(name, reason)
+                reason = f"Line {line} of the table names no study that was found. Check it."
+                is_private = is_named and not privacy.allows(name)
+                unknown.setdefault(f"line-{line}" if is_private else name, reason)
             try:
                 _add(orders[labels[0]] if labels else Orders(), cells, self.path.parent)
             except PCFlowError as error:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pcflow.outputs.formats import Record, json_bytes, parse_record, read_file
@@ -12,19 +12,17 @@ FORMAT_VERSION = 1
 FILE_NAME = "source.json"
 
 
-def link_bytes(
-    root: Path, places: Iterable[Sequence[str]], is_private: Callable[[str], bool]
-) -> bytes:
+def link_bytes(root: Path, places: Iterable[Sequence[str]], private: Collection[str]) -> bytes:
     """`places` are paths from `root`, in parts. A private part is kept only as a short digest."""
 
     def masked(parts: Sequence[str]) -> list[str | Record]:
-        return [{"digest": _digest(part)} if is_private(part) else part for part in parts]
+        return [{"digest": _digest(part)} if part in private else part for part in parts]
 
     return json_bytes(
         {
             "format": "pcflow-source",
             "format_version": FORMAT_VERSION,
-            "root": masked(root.parts),
+            "root": [root.anchor, *masked(root.parts[1:])],
             "places": list(map(masked, places)),
         }
     )

@@ -15,6 +15,7 @@ from pcflow.outputs.scan_reference import ScanReference
 from pcflow.pipeline import Result, Settings
 from pcflow.pipeline.study import Study, StudyVessel, as_study
 from pcflow.values import PCFlowError
+from pcflow.values.privacy import has_real_name, saved_description
 
 FORMAT_VERSION = 1
 FILE_NAME = "results.json"
@@ -41,6 +42,7 @@ def results_record(analysis: Result | Study) -> Record:
             "patient_id": identity.patient_id,
             "study_uid": identity.study_uid,
             "study_date": identity.study_date,
+            "anonymised": not has_real_name(identity),
         },
         "quantities": {key: quantity.value for key, quantity in study.quantities.items()},
         "formulas": {key: quantity.formula for key, quantity in study.quantities.items()},
@@ -137,7 +139,7 @@ def _scan_record(result: Result, label: str) -> Record:
     scan, offset = result.scan, result.offset
     return {
         "label": label,
-        "description": scan.identity.description,
+        "description": saved_description(scan.identity),
         "vendor": scan.identity.vendor,
         **ScanReference.of(scan).record(),
         "venc_cm_s": scan.venc_cm_s,

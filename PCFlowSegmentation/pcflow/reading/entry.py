@@ -1,15 +1,13 @@
 """A flow scan that was found but not yet loaded."""
 
-import os
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
 from typing import Any, Self
 
 from pcflow.reading.facts import Facts, MissingFactError
 from pcflow.reading.sources import SourceFile
 from pcflow.values import Identity, PCFlowError, QualityWarning, Scan, WarningCode
+from pcflow.values.privacy import Privacy
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,21 +73,7 @@ class ScanEntry:
 
     def without_names(self, message: str) -> str:
         """`message` fit to be saved: exports often name folders and files after the patient."""
-        words = re.findall(r"[^\W\d_]{2,}|\d{6,}", self.identity.patient_name)
-        # Two Latin letters, such as Im or Li, are a name only where they stand alone.
-        patterns = [
-            rf"(?<![a-z]){word}(?![a-z\d])" if len(word) == 2 and word.isascii() else word
-            for word in [*words, *re.findall(r"\d{6,}", self.identity.birth_date)]
-        ]
-        for path in sorted([*map(str, self.files), *self.suspects], key=len, reverse=True):
-            if path in message:
-                name = PurePath(path).name
-                for pattern in patterns:
-                    name = re.sub(pattern, "X", name, flags=re.IGNORECASE)
-                message = message.replace(path, name)
-        for folder in {str(file.path.parent) for file in self.files}:
-            message = re.sub(rf"(?<![\w.]){re.escape(folder + os.sep)}", "", message)
-        return message
+        return Privacy(self.identity).message(message, [*self.files, *self.suspects])
 
     def __str__(self) -> str:
         venc = "unknown" if self.venc_cm_s is None else f"{self.venc_cm_s:g} cm/s"

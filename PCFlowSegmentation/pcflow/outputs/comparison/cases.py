@@ -48,11 +48,12 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Case:
-    """One study on one side. `folder` is where it was saved."""
+    """One study on one side. `folder` is where it was saved, and `who` is from results.json."""
 
     vessels: list[Drawn]
     quantities: Record
     folder: Path
+    who: Record = field(default_factory=dict)
 
 
 def find_cases(path: Path) -> dict[str, list[Path]]:
@@ -98,7 +99,7 @@ def read_case(files: list[Path]) -> Case:
     record = result_files.read_results(results)
     try:
         vessels = [_measured(record, one, drawn) for one in record["vessels"].values()]
-        return Case(vessels, dict(record["quantities"]), first.parent)
+        return Case(vessels, dict(record["quantities"]), first.parent, dict(record["study"]))
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise PCFlowError(f"{results} is damaged. Save the results again.") from error
 

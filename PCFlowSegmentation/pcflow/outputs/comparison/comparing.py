@@ -1,13 +1,12 @@
 """`compare`: from two paths to pairs."""
 
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case
-from pcflow.outputs.comparison.labels import label_alike
+from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case, stem
+from pcflow.outputs.comparison.labels import Cases, label_alike
 from pcflow.outputs.comparison.matching import Match, difference, match_vessels
 from pcflow.outputs.comparison.measuring import Images
 from pcflow.outputs.comparison.statistics import (
@@ -19,9 +18,10 @@ from pcflow.outputs.comparison.statistics import (
     Pair,
 )
 from pcflow.outputs.formats import Record
-from pcflow.outputs.links import linked_sources
+from pcflow.outputs.links import FILE_NAME, linked_sources
 from pcflow.reading.sources import PathLike, as_paths
 from pcflow.values import PCFlowError
+from pcflow.values.privacy import Privacy
 
 NOTES_IN_AN_ERROR = 5
 
@@ -75,17 +75,43 @@ def compare(
             "A and B have no vessel in common. Give work on the same scans, in folders named alike."
         )
         raise PCFlowError("\n".join([start, *reasons[:NOTES_IN_AN_ERROR]]))
-    # Folders above the two sides are often named after patients.
-    for folder in sorted({str(p if p.is_dir() else p.parent) for p in paths}, key=len)[::-1]:
-        notes = [(label, text.replace(folder + os.sep, "")) for label, text in notes]
-    return Comparison(pairs=pairs, notes=notes, against_mean=against_mean)
+    aliases = _aliases([first, second], comparer.people, notes)
+    return Comparison(pairs=pairs, notes=notes, against_mean=against_mean, aliases=aliases)
+
+
+def _aliases(
+    sides: list[Cases], people: dict[str, Record], notes: list[tuple[str, str]]
+) -> dict[str, str]:
+    """What is saved in place of each label, mask's name and note that could name a patient."""
+    files = [(label, file) for side in sides for label, some in side.items() for file in some]
+    # A batch's labels have passed the rule. Masks alone do not say that anyone is named.
+    public = {label for label, file in files if file.with_name(FILE_NAME).exists()}
+    public |= {label for label, who in people.items() if who.get("anonymised")}
+    is_named = any(not who.get("anonymised") for who in people.values())
+    privacy = Privacy(public=[*public, *(who.get("patient_id", "") for who in people.values())])
+    aliases: dict[str, str] = {}
+    for label, _ in files if is_named else ():
+        if label not in public and label not in aliases and not privacy.allows(label):
+            patient_id = people.get(label, {}).get("patient_id", "")
+            aliases[label] = f"study-{len(aliases) + 1} {patient_id}".strip()
+    stems = {stem(file) for _, file in files if is_named}
+    names = {name: privacy.text(name) for name in stems if not privacy.allows(name)}
+    for label, note in notes:
+        paths = [file for side in sides for file in side.get(label, ())]
+        aliases[note] = privacy.message(note, paths)
+        for name in sorted(names.keys() & map(stem, paths), key=len, reverse=True):
+            aliases[note] = aliases[note].replace(name, names[name])
+    return names | aliases
 
 
 class _Comparer:
     def __init__(self, images: Path | None, notes: list[tuple[str, str]]) -> None:
         self._root, self._notes, self._images = images, notes, Images()
+        self.people: dict[str, Record] = {}
 
     def pairs(self, label: str, a: Case, b: Case) -> list[Pair]:
+        if any(vessel.scan for vessel in a.vessels + b.vessels):
+            self.people[label] = b.who | a.who
         matches = match_vessels(a.vessels, b.vessels)
         matched = {side for match in matches for side in (match.a, match.b)}
         self._notes += [

@@ -1,6 +1,7 @@
 """Saving a comparison: its numbers, its plots and a page that shows both."""
 
 import base64
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def save_comparison(
 
     All appear or none does, and those of an earlier comparison go. Returns the files written.
     """
+    comparison = _with_aliases(comparison)
     pairs = tables.pair_records(comparison)
     scores = {
         group: {name: tables.score_record(values) for name, values in by_name.items()}
@@ -58,6 +60,18 @@ def save_comparison(
     )
     write_together({Path(folder, name): content for name, content in files.items()})
     return [Path(folder, name) for name, content in files.items() if content is not None]
+
+
+def _with_aliases(comparison: Comparison) -> Comparison:
+    def alias(text: str) -> str:
+        return comparison.aliases.get(text, text)
+
+    pairs = [
+        replace(p, study=alias(p.study), vessel=alias(p.vessel), names=tuple(map(alias, p.names)))
+        for p in comparison.pairs
+    ]
+    notes = [(alias(label), alias(note)) for label, note in comparison.notes]
+    return replace(comparison, pairs=pairs, notes=notes)
 
 
 def _plot_name(key: str) -> str:

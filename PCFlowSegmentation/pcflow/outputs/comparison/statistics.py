@@ -1,7 +1,7 @@
 """The pairs of a comparison, and what they add up to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -50,7 +50,7 @@ class Pair:
 
     study: str
     vessel: str
-    names: tuple[str, str] = ("", "")
+    names: tuple[str, ...] = ("", "")
     frames: int = 0
     scores: Mapping[str, float]
     values: Mapping[str, tuple[float, float]]
@@ -77,11 +77,13 @@ class Comparison:
     """`notes` are (study, text): all that was left out or only partly compared, and why.
 
     With `against_mean` neither side is the truth, so the baseline is their mean and not B.
+    `aliases` are saved in place of the texts that could name a patient.
     """
 
     pairs: Sequence[Pair]
     notes: Sequence[tuple[str, str]]
     against_mean: bool = False
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def groups(self) -> dict[str, list[Pair]]:

@@ -11,6 +11,7 @@ from pcflow.outputs.report import charts, pictures
 from pcflow.outputs.result_files import results_record
 from pcflow.pipeline import Result
 from pcflow.pipeline.study import Study, as_study
+from pcflow.values.privacy import saved_description
 
 # Okabe and Ito's colours, less the yellow that vanishes on paper.
 COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
@@ -38,7 +39,7 @@ def report_html(analysis: Result | Study, *, show_name: bool = False) -> str:
         scans.append(
             {
                 "label": study.scan_labels[index],
-                "description": result.scan.identity.description,
+                "description": saved_description(result.scan.identity),
                 "chart": charts.flow_chart(flows, result.scan.rr_ms),
                 "overview": pictures.overview(result.scan, vessels),
                 "cines": {name: pictures.cine(vessel) for name, vessel in vessels.items()},

@@ -13,6 +13,7 @@ from pcflow.pipeline.study.results import FailedScan, Study
 from pcflow.reading import FACTS, MissingFactError, ScanEntry, find_some
 from pcflow.values import Contours, PCFlowError, Scan, Seed
 from pcflow.values.errors import choose
+from pcflow.values.privacy import saved_description
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def analyze_study(
             identity, reason = entry.identity, entry.without_names(str(error))
             if len(entries) == 1:
                 raise error if reason == str(error) else PCFlowError(reason) from None
-            failures.append(FailedScan(identity.series_number, identity.description, reason))
+            failures.append(FailedScan(identity.series_number, saved_description(identity), reason))
             if chosen and chosen != Plan():
                 raise PCFlowError(str(failures[-1])) from None
         if progress is not None:
