@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pydicom
 import pytest
@@ -154,3 +155,28 @@ def test_names_are_struck_from_an_unreadable_files_path(patient, file_name, show
     message = entry.without_names(entry.problem)
     assert f"Also: {shown} is empty" in message
     assert tmp_path.name not in message
+
+
+@pytest.mark.parametrize(
+    "kind", ["MRSpectroscopyStorage", "RTStructureSetStorage", "RawDataStorage"]
+)
+def test_dicom_that_is_no_image_is_not_called_damaged(kind, tmp_path):
+    other = datasets()[0]
+    other.SOPClassUID = getattr(pydicom.uid, kind)
+    del other.PixelData
+    (entry,) = find(saved([other, *datasets()], tmp_path))
+    assert entry.unread == ()
+
+
+def test_legacy_converted_files_are_named(tmp_path):
+    (dataset,) = datasets("enhanced")
+    dataset.SOPClassUID = pydicom.uid.LegacyConvertedEnhancedMRImageStorage
+    with pytest.raises(PCFlowError, match="legacy converted MR, which is not read"):
+        load(saved([dataset], tmp_path))
+
+
+def test_a_given_zip_is_known_by_its_content(tmp_path):
+    archive = Path(exports.zipped(datasets(), tmp_path)).rename(tmp_path / "download")
+    (tmp_path / "notes.txt").touch()
+    for path in (archive, [archive, tmp_path / "notes.txt"]):
+        assert_same_flow(load(path), small_scan())

@@ -96,7 +96,7 @@ def list_files(paths: list[Path]) -> tuple[list[SourceFile], Unread]:
 def _walk(paths: list[Path], unread: Unread) -> Iterator[SourceFile]:
     """Links are followed, but no folder is entered twice."""
     given = [str(path.parent if path.name.upper() == "DICOMDIR" else path) for path in paths]
-    waiting, visited = given[::-1], set()
+    waiting, named, visited = given[::-1], set(given), set()
     while waiting:
         name = waiting.pop()
         try:
@@ -106,7 +106,7 @@ def _walk(paths: list[Path], unread: Unread) -> Iterator[SourceFile]:
                 children = [child.path for child in os.scandir(name) if child.name[:2] != "._"]
                 waiting += sorted(children, reverse=True)
             elif S_ISREG(status.st_mode):
-                is_zip = name.lower().endswith(".zip") or (given == [name] and _starts_as_zip(name))
+                is_zip = name.lower().endswith(".zip") or (name in named and _starts_as_zip(name))
                 yield from _members(name) if is_zip else [SourceFile(name, status.st_size)]
         except (PCFlowError, *_READ_ERRORS) as error:
             unread[name] = _cannot_read(name, error)

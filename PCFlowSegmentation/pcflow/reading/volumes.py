@@ -169,7 +169,8 @@ def _opened(path: Path) -> Iterator[Any]:
             reader.ReadImageInformation()
             yield reader
         except (RuntimeError, EOFError, OSError, LookupError, ValueError, zlib.error) as error:
-            raise PCFlowError(f"{path} is damaged or cut short. Export it again.") from error
+            cause = f"{path} is damaged or cut short, or is NIfTI-2 or bzip2, which are not read."
+            raise PCFlowError(f"{cause} Export it again, as NIfTI-1 or plain NRRD.") from error
 
 
 def _layout(reader: Any, path: Path) -> tuple[tuple[int, int, int], tuple[int, int, int]]:

@@ -142,7 +142,8 @@ def _is_mr_slice(header: Header) -> bool:
 def _may_be_mr(start: Header) -> bool:
     """Whether the start of a header leaves that open."""
     known_class = _sop_class(start) if start.text("SOPInstanceUID") else MR_IMAGE
-    return start.text("MediaStorageSOPClassUID") != _DIRECTORY and known_class.startswith(MR_IMAGE)
+    is_image = known_class in (MR_IMAGE, ENHANCED_MR_IMAGE, _LEGACY_CONVERTED)
+    return is_image and start.text("MediaStorageSOPClassUID") != _DIRECTORY
 
 
 def _sop_class(header: Header) -> str:
