@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -118,6 +120,19 @@ def test_erosion_leaves_something_of_a_small_vessel():
 
 def test_rescaling_multiplies_the_diameter_about_the_centre():
     np.testing.assert_allclose(snakes.rescale(circle(10)[None], 1.1)[0], circle(11))
+
+
+@pytest.mark.parametrize("method", ["shape-snake", "curvature-snake"])
+@pytest.mark.parametrize("frame", [3, 13], ids=["fast", "slow"])
+def test_the_drawn_frame_alone_starts_from_the_outline_as_drawn(method, frame):
+    scan, truth = phantom(disc())
+    centre = polygons.centroid(truth.points[frame])
+    oval = pcflow.Outline(centre + (truth.points[frame] - centre) * (1.1, 0.9), frame)
+    with mock.patch.object(snakes, "deform", wraps=snakes.deform) as deform:
+        pcflow.segment(scan, oval, method=method)
+    starts = [call.args[0] for call in deform.call_args_list[-scan.frame_count :]]
+    width, height = np.ptp(starts, axis=1).T
+    assert np.isclose(width / height, 1.1 / 0.9, rtol=0.005).sum() == 1
 
 
 def test_a_users_shape_model_limits_the_shapes_that_come_out():

@@ -87,18 +87,20 @@ class _TrackedCine:
         scan, keep = request.scan, request.keep
         seed = initial_outline(scan, request.seed)
         _check_has_radii(seed.points)
-        seed_frame = seed.frame or 0
+        self._seed_frame = seed_frame = seed.frame or 0
         kept = {frame: keep.points[frame] for frame in keep.edited} if keep else {}
         self._closeup = closeup = Closeup.around(scan, [seed.points, *kept.values()])
         self._kept = {frame: _drawn_polar(closeup.to_cells(wall)) for frame, wall in kept.items()}
 
-        centre, radii = _drawn_polar(closeup.to_cells(seed.points))
+        self._seed = centre, radii = _drawn_polar(closeup.to_cells(seed.points))
         self._shifts = track_rigid_motion(closeup.magnitude, polygons.from_polar(centre, radii))
         self._place(seed_frame, centre, radii)
         tracked = closeup.to_pixels(polygons.from_polar(self.centres, self.radii))
         order = processing_order(median_velocities(scan.velocity, tracked), seed_frame)
         self.edges = detect_edges(closeup.magnitude / self._lumen_brightness()[:, None, None])
         self._carry_seed(seed_frame, first_frame=order[0][0])
+        # The drawn frame is its own neighbour wherever it comes, unless a correction is nearer.
+        order = [(frame, frame if frame == seed_frame else source) for frame, source in order]
         self.order = _with_kept_frames(order, list(kept))
 
     def _place(self, frame: int, centre: FloatArray, radii: FloatArray) -> None:
@@ -127,7 +129,9 @@ class _TrackedCine:
             self._place(frame, *_polar(nodes))
 
     def start(self, frame: int, neighbour: int) -> FloatArray:
-        """Where a frame's deformation starts: its neighbour's result, shifted as tracked."""
+        """Where a frame's deformation starts: as drawn, or its neighbour's result, as tracked."""
+        if frame == neighbour == self._seed_frame and frame not in self._kept:
+            return polygons.from_polar(*self._seed)
         source = frame if frame in self._kept else neighbour
         centre, radii = self._kept.get(source, (self.centres[source], self.radii[source]))
         moved = centre + self._shifts[frame] - self._shifts[source]
