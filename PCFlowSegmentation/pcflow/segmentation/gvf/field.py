@@ -1,5 +1,7 @@
 """The external force of equation 1: the gradient vector flow of an edge map. Units are cells."""
 
+from statistics import median
+
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.linalg import solveh_banded
@@ -61,7 +63,7 @@ def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray)
     at the lumen's, which silences fat and jets, and its square root is taken, which moves the
     edge out into the dim blood along the wall.
     """
-    lumen = np.median(sample(magnitude, nodes - LUMEN_DEPTH * normals))
+    lumen = median(sample(magnitude, nodes - LUMEN_DEPTH * normals).tolist())
     relative = np.clip(magnitude / (lumen if lumen > 0 else 1), 0.2, 1)
     down, right = np.gradient(ndimage.gaussian_filter(2 * np.sqrt(relative), BLUR_SIGMA))
     rows, columns = (np.arange(size)[:, None] for size in magnitude.shape)

@@ -9,7 +9,7 @@ from skimage.measure import find_contours
 
 from pcflow.segmentation.closeup import sample
 from pcflow.segmentation.gvf.field import gradient_vector_flow, wall_edge_map
-from pcflow.values import FloatArray, pixel_coverage, polygons
+from pcflow.values import FloatArray, IntArray, pixel_coverage, polygons
 
 # The paper's tension and number of iterations. Its beta is 0, so there is no term for rigidity.
 ALPHA = 0.2
@@ -33,6 +33,9 @@ def seek_lumen(nodes: FloatArray, lumen: FloatArray) -> FloatArray | None:
     runs along the contour and no longer moves it, so a pressure joins it: outwards in the lumen
     and inwards elsewhere.
     """
+    # The field is costly, and steers nothing far from both the contour and the lumen.
+    window, corner = _window_round(np.vstack([nodes, np.argwhere(lumen)[:, ::-1]]))
+    nodes, lumen = nodes - corner, lumen[window]
     field = gradient_vector_flow(np.hypot(*np.gradient(ndimage.gaussian_filter(lumen, 0.7))))
     field *= (1 - PRESSURE_SHARE) / (np.hypot(*field) + 1e-12)
     pressure = PRESSURE_SHARE * (2 * lumen - 1)
@@ -48,7 +51,7 @@ def seek_lumen(nodes: FloatArray, lumen: FloatArray) -> FloatArray | None:
         nodes = simple
         if has_converged:
             break
-    return nodes
+    return nodes + corner
 
 
 def follow_wall(nodes: FloatArray, magnitude: FloatArray) -> FloatArray:
@@ -58,22 +61,21 @@ def follow_wall(nodes: FloatArray, magnitude: FloatArray) -> FloatArray:
     dim walls and the ends of arms a little more in every frame.
     """
     nodes = _respace(nodes, NODE_SPACING).clip(0, np.array(magnitude.shape[::-1]) - 1)
-    left, top = corner = np.maximum(nodes.min(axis=0) - REACH, 0).astype(int)
-    right, bottom = (nodes.max(axis=0) + REACH + 1).astype(int)
+    window, corner = _window_round(nodes)
     normals = polygons.outward_normals(nodes)
-    edge_map = wall_edge_map(magnitude[top:bottom, left:right], nodes - corner, normals)
+    edge_map = wall_edge_map(magnitude[window], nodes - corner, normals)
     field = gradient_vector_flow(edge_map)
     field /= np.hypot(*field) + HALF_FORCE_FIELD
 
     # Nodes move along their normals, so the force on each is tabulated once, end to end.
     offsets = np.arange(-2 * REACH, 2 * REACH + 1) / 2
     paths = nodes[:, None] - corner + offsets[:, None] * normals[:, None]
-    forces = _along(normals.repeat(len(offsets), axis=0), field, paths.reshape(-1, 2))
+    steps = STEP * _along(normals.repeat(len(offsets), axis=0), field, paths.reshape(-1, 2))
     path_centres = np.arange(len(nodes)) * 4.0 * REACH
     positions = (path_centres[:, None] + offsets).ravel()
     tension, moves = _tension(len(nodes)), np.zeros(len(nodes))
     for _ in range(ITERATIONS):
-        moves = tension @ (moves + STEP * np.interp(path_centres + moves, positions, forces))
+        moves = tension.dot(moves + np.interp(path_centres + moves, positions, steps))
     moved = untangle(_without_ripple(nodes + moves.clip(-REACH, REACH)[:, None] * normals))
     return nodes if moved is None else moved
 
@@ -101,8 +103,15 @@ def subdivide(nodes: FloatArray) -> FloatArray:
     return np.stack([nodes, between], axis=1).reshape(-1, 2)
 
 
+def _window_round(points: FloatArray) -> tuple[tuple[slice, slice], IntArray]:
+    """The rows and columns within reach of (x, y) points, and the (x, y) where they start."""
+    left, top = corner = np.maximum(points.min(axis=0) - REACH, 0).astype(int)
+    right, bottom = (points.max(axis=0) + REACH + 1).astype(int)
+    return np.s_[top:bottom, left:right], corner
+
+
 def _respace(nodes: FloatArray, spacing: float) -> FloatArray:
-    length = np.linalg.norm(nodes - np.roll(nodes, 1, axis=0), axis=1).sum()
+    length = np.hypot(*(nodes - nodes[np.arange(len(nodes)) - 1]).T).sum()
     return polygons.resample(subdivide(subdivide(nodes)), int(np.clip(length / spacing, 12, 400)))
 
 
