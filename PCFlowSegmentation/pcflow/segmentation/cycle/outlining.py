@@ -135,34 +135,46 @@ def _first_falls(samples: FloatArray) -> FloatArray:
     """
     lumen_flow = samples[1:, :4].mean(axis=(1, 3))[:, None, :, None]
     signal = samples[0] + FLOW_WEIGHT * flow_like(samples[1:], lumen_flow)
-    level = signal / np.maximum(np.maximum.accumulate(signal, axis=0), 1e-12)
-    lowest = np.minimum.accumulate(level, axis=0)
+    level = signal / np.maximum(_so_far(np.maximum, signal.copy()), 1e-12)
+    lowest = _so_far(np.minimum, level)
     falls: FloatArray = lowest[:-2] - lowest[2:]
     return falls
+
+
+def _so_far(extreme: np.ufunc, values: FloatArray) -> FloatArray:
+    """`extreme.accumulate` in place, by doubling strides, which is several times as quick."""
+    for power in range(len(values).bit_length()):
+        values[2**power :] = extreme(values[2**power :], values[: -(2**power)])
+    return values
 
 
 def _best_closed_paths(gains: FloatArray, bending: FloatArray) -> IntArray:
     """(frame, ray) steps that collect the most gain for the least bending (Viterbi).
 
-    A quarter turn of run-in and run-out closes the path without fixing its start.
+    A quarter turn of run-in at each end closes the path without fixing its start. The number of
+    rays is even.
     """
     step_count, frame_count, ray_count = gains.shape
     run_in = ray_count // 4
-    rays = np.arange(-run_in, ray_count + run_in) % ray_count
-    bending, steps = bending.astype(np.float32), np.arange(step_count)
+    rays = np.arange(-run_in, ray_count // 2)
+    # The two halves run towards each other as if they were frames, which halves the loops.
+    by_ray = gains.transpose(2, 0, 1)
+    gains = np.concatenate([by_ray[rays], by_ray[-1 - rays]], axis=2)
+    bending, steps, width = bending.astype(np.float32), np.arange(step_count), 2 * frame_count
     # numpy is quick along long rows. With each ray's totals stored twice over, the totals `jump`
     # steps further on, for all steps and frames, are one row of a view.
-    totals = np.empty((len(rays), 2, step_count, frame_count), gains.dtype)
-    windows = sliding_window_view(totals.reshape(len(rays), -1), step_count * frame_count, axis=1)
-    by_jump = windows[:, :-1:frame_count]
-    prices = bending[(steps[:, None] + steps) % step_count, steps].repeat(frame_count, axis=1)
+    totals = np.empty((len(rays), 2, step_count * width), gains.dtype)
+    windows = sliding_window_view(totals.reshape(len(rays), -1), step_count * width, axis=1)
+    prices = bending[(steps[:, None] + steps) % step_count, steps].repeat(width, axis=1)
     offers = np.empty(prices.shape, gains.dtype)
-    totals[0] = gains[..., rays[0]]
-    for index, ray in enumerate(rays[1:]):
-        best = np.subtract(by_jump[index], prices, out=offers).max(axis=0)
-        totals[index + 1] = best.reshape(step_count, frame_count) + gains[..., ray]
+    totals[0] = gains[0].ravel()
+    for by_jump, total, gain in zip(windows[:, :-1:width], totals[1:], gains[1:], strict=False):
+        total[:] = np.maximum.reduce(np.subtract(by_jump, prices, out=offers)) + gain.ravel()
 
-    path = [totals[-1, 0].argmax(axis=0)]
-    for total in totals[run_in:-1, 0][::-1]:
-        path.append((total.T - bending.take(path[-1], axis=0)).argmax(axis=1))
-    return np.array(path[::-1][:ray_count]).T
+    by_frame = totals[run_in:, 0].reshape(-1, step_count, width).mT
+    joined = by_frame[-1, :frame_count, :, None] + by_frame[-1, frame_count:, None] - bending
+    path = [np.concatenate(np.divmod(joined.reshape(frame_count, -1).argmax(axis=1), step_count))]
+    for total in by_frame[-2::-1]:
+        path.append((total - bending.take(path[-1], axis=0)).argmax(axis=1))
+    outwards = np.array(path).T
+    return np.hstack([outwards[:frame_count, ::-1], outwards[frame_count:]])

@@ -102,20 +102,21 @@ class Region:
         (step, frame, line).
         """
         channels, frames, rows, columns = self.images.shape
-        starts = self.to_pixels(starts_mm).astype(np.float32)
-        strides = (directions / self.spacing_mm).astype(np.float32)
+        # numpy is quick along long rows, so each operand spans all the frames and lines.
+        lines = np.empty((5, frames, directions.shape[-2]), np.float32)
+        lines[:2] = self.to_pixels(starts_mm).transpose(2, 0, 1)
+        lines[2], lines[3] = np.moveaxis(directions / self.spacing_mm, -1, 0)
+        lines[4] = np.arange(frames)[:, None]
         steps_mm = steps_mm.astype(np.float32)
-        x, y = (
-            np.clip(starts[..., axis] + steps_mm * strides[..., axis], 0, last)
-            for axis, last in enumerate((columns - 1.001, rows - 1.001))
-        )
+        x = (lines[0] + steps_mm * lines[2]).clip(0, columns - 1.001)
+        y = (lines[1] + steps_mm * lines[3]).clip(0, rows - 1.001)
         column, row = np.floor(x), np.floor(y)
         right, down = x - column, y - row
-        index = (np.arange(frames)[:, None] * rows + row.astype(int)) * columns + column.astype(int)
+        index = (row * columns + column).astype(int) + lines[4].astype(int) * (rows * columns)
         flat = self.images.reshape(channels, -1)
 
         def pixels(step: int) -> FloatArray:
-            return np.asarray(flat.take(index + step, axis=1, mode="clip"))
+            return np.asarray(flat.take(index + step, axis=1, mode="wrap"))  # the quickest mode
 
         top = _blend(pixels(0), pixels(1), right)
         return _blend(top, _blend(pixels(columns), pixels(columns + 1), right), down)

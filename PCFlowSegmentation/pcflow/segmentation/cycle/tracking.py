@@ -131,13 +131,17 @@ def _best_cyclic_path(
     intervals = np.maximum(np.diff(phases[order]) % 1, 1 / 20)
     prices = frame_count / intervals
     x_costs, y_costs = (np.subtract.outer(s, s).astype(np.float32) ** 2 for s in (xs, ys))
+    # Repeated in full, since numpy is slow to broadcast over rows this short.
+    by_axis = y_costs.repeat(len(xs), axis=1), x_costs.repeat(len(ys), axis=1)
     middle = len(ys) // 2, len(xs) // 2
 
     totals = [np.full(fits.shape[1:], -np.inf, dtype=np.float32)]
     totals[0][middle] = 0
     for frame, price in zip(order[1:-1], prices.tolist(), strict=False):
-        moved = (totals[-1][:, None, :] - price * y_costs[:, :, None]).max(axis=0)
-        moved = (moved.T[:, :, None] - price * x_costs[:, None, :]).max(axis=0)
+        moved = totals[-1]
+        for costs in by_axis:
+            offers = moved.repeat(len(costs), axis=0).reshape(costs.shape) - price * costs
+            moved = np.maximum.reduce(offers).reshape(moved.shape).T
         totals.append(moved + fits[frame])
 
     rows, columns = np.empty((2, frame_count), dtype=int)
