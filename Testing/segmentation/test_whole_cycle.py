@@ -220,9 +220,9 @@ def test_the_snakes_warn_of_a_wall_that_they_cannot_see(method):
 
 def test_a_contour_off_the_wall_has_a_low_confidence(aorta):
     scan, truth = aorta
-    assert Evidence.of(scan, truth).confidence().min() > 0.5
+    assert Evidence.of(scan, truth).confidence.min() > 0.5
     shifted = pcflow.Contours(truth.points + 0.2 * np.ptp(truth.points[0], axis=0))
-    assert Evidence.of(scan, shifted).confidence().max() < 0.5
+    assert Evidence.of(scan, shifted).confidence.max() < 0.5
 
 
 @pytest.mark.parametrize(

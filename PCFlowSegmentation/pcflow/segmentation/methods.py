@@ -9,7 +9,7 @@ from pcflow.segmentation.cycle.confidence import Evidence
 from pcflow.segmentation.request import Request
 from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
-from pcflow.values import Contours, Scan, Seed, polygons
+from pcflow.values import Contours, FloatArray, Scan, Seed, polygons
 from pcflow.values.errors import choose
 
 # Each is a function from a Request to Contours, imported on first use.
@@ -49,19 +49,18 @@ def segment(
     if keep is not None:
         keep.coverage(scan)  # refuses contours that do not fit this scan
     found: Contours = run(Request(scan, seed, keep, shape_model))
-    if found.confidence is None:
-        found = replace(found, confidence=Evidence.of(scan, found).confidence())
-    return found if keep is None else _with_kept_frames(found, keep)
+    if (confidence := found.confidence) is None:
+        confidence = Evidence.of(scan, found).confidence
+        found = replace(found, confidence=confidence)
+    return found if keep is None else _with_kept_frames(found, confidence, keep)
 
 
-def _with_kept_frames(found: Contours, keep: Contours) -> Contours:
+def _with_kept_frames(found: Contours, confidence: FloatArray, keep: Contours) -> Contours:
     kept = sorted(keep.edited)
     if found.node_count == keep.node_count:
         points = found.points.copy()
     else:
         points = np.stack([polygons.resample(wall, keep.node_count) for wall in found.points])
     points[kept] = keep.points[kept]
-    confidence = found.confidence
-    if confidence is not None:
-        confidence = np.where(np.isin(np.arange(len(points)), kept), 1.0, confidence)
+    confidence = np.where(np.isin(np.arange(len(points)), kept), 1.0, confidence)
     return replace(found, points=points, edited=keep.edited, confidence=confidence)

@@ -6,6 +6,7 @@ from pcflow.segmentation.cycle.confidence import is_still
 from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.cycle.refinement import Wall, refine
 from pcflow.segmentation.cycle.region import Region
+from pcflow.segmentation.cycle.tracking import Track
 from pcflow.segmentation.kept_frames import follow_kept_frames
 from pcflow.segmentation.request import Request
 from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed, polygons
@@ -16,30 +17,35 @@ CLICK_TOLERANCE_MM = 2.0
 
 def whole_cycle(request: Request) -> Contours:
     """Segment every frame at once; docs/methods.md describes the steps."""
+    return refined_contours(request, locate(request))
+
+
+def refined_contours(request: Request, track: Track) -> Contours:
+    """The steps after `locate`."""
     scan, keep = request.scan, request.keep
-    _, wall = _find_wall(request)
+    wall = _find_wall(request, track)
     centres_mm, radii_mm = wall.centres_mm, _node_radii_mm(wall)
     if keep is not None:
         centres_mm, radii_mm = follow_kept_frames(scan, keep, centres_mm, radii_mm)
     walls_mm = polygons.from_polar(centres_mm, radii_mm)
-    return Contours(walls_mm / scan.spacing_xy_mm, confidence=wall.evidence.confidence())
+    return Contours(walls_mm / scan.spacing_xy_mm, confidence=wall.evidence.confidence)
 
 
 def first_outline(scan: Scan, seed: Seed) -> Outline:
     """The wall of the seed's vessel, on the frame that shows it best."""
-    frame, wall = _find_wall(Request(scan, seed))
+    track = locate(request := Request(scan, seed))
+    frame, wall = track.guess.frame, _find_wall(request, track)
     if isinstance(seed, Outline):
         return Outline(seed.points, frame)
     wall_mm = polygons.from_polar(wall.centres_mm[frame], _node_radii_mm(wall)[frame])
     return Outline(wall_mm / scan.spacing_xy_mm, frame)
 
 
-def _find_wall(request: Request) -> tuple[int, Wall]:
-    track = locate(request)
+def _find_wall(request: Request, track: Track) -> Wall:
     wall = refine(track, request.shape_model)
     if isinstance(request.seed, Point) and request.keep is None:
         _check_click(request.scan, request.seed, wall)
-    return track.guess.frame, wall
+    return wall
 
 
 def _node_radii_mm(wall: Wall) -> FloatArray:
@@ -54,7 +60,7 @@ def _check_click(scan: Scan, click: Point, wall: Wall) -> None:
     holds_click = polygons.contains(widened_mm, click_mm)
     if not (holds_click.any() if click.frame is None else holds_click[click.frame]):
         cause = "the nearest wall is that of another vessel"
-    elif np.median(wall.evidence.confidence()) < 0.5 and is_still(
+    elif np.median(wall.evidence.confidence) < 0.5 and is_still(
         Region.around(scan, click_mm, reach_mm=2).images.transpose(0, 2, 1, 3)
     ):
         cause = "nothing flows there, and no clear wall surrounds it"

@@ -1,6 +1,7 @@
 """How far each frame's contour can be trusted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -81,6 +82,7 @@ class Evidence:
         shared: FloatArray = (signs + signs.mean()) / 2
         return shared
 
+    @cached_property
     def confidence(self) -> FloatArray:
         """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
         return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - self.doubt())))
