@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from unittest import mock
 
 import numpy as np
 
 import pcflow
-from pcflow.segmentation import find_vessels, finding
+from pcflow.segmentation import find_vessels
 from pcflow.simulation import chest_case, simulate
 from pcflow.values import polygons
 from Testing.benchmarks._baseline import DESCRIPTION, baseline_snake
@@ -23,20 +22,11 @@ def against_baseline(scan, click):
 
 
 def finding_against_baseline(scan):
-    """The seconds of `find_vessels`, and (count, baseline's seconds) for those tried and found."""
-    tried = []
-
-    def recorded(*arguments, **options):
-        tried.append(pcflow.segment(*arguments, **options))
-        return tried[-1]
-
-    with mock.patch.object(finding, "segment", recorded):
-        found = find_vessels(scan)
-    outlines = [pcflow.Outline(contours.points[6], frame=6) for contours in tried]
+    """The number of vessels found, the seconds to find them, and the baseline's on them all."""
+    outlines = [pcflow.Outline(contours.points[6], frame=6) for contours in find_vessels(scan)]
     snakes = [partial(baseline_snake, scan, outline) for outline in outlines]
-    ours, *theirs = best_seconds(partial(find_vessels, scan), *snakes, repeats=3)
-    of_found = sum(theirs[tried.index(contours)] for contours in found)
-    return ours, (len(tried), sum(theirs)), (len(found), of_found)
+    ours, *theirs = best_seconds(partial(find_vessels, scan), *snakes)
+    return len(outlines), ours, sum(theirs)
 
 
 def timing_row(name, seconds, other_seconds, ratio):
@@ -57,11 +47,9 @@ def run():
         ours, theirs = against_baseline(scan, pcflow.Point(*point))
         ratios.append(theirs / ours)
         rows.append(timing_row(f"Click in the {name}", ours, theirs, f"{theirs / ours:.1f}x"))
-    ours, tried, found = finding_against_baseline(scan)
-    for (count, theirs), which in ((tried, "candidates tried"), (found, "vessels reported")):
-        name = f"Finding, against the baseline on the {count} {which}"
-        rows.append(timing_row(name, ours, theirs, f"{theirs / ours:.1f}x"))
-    finding_ratio = tried[1] / ours
+    count, ours, theirs = finding_against_baseline(scan)
+    finding_ratio = theirs / ours
+    rows.append(timing_row(f"Finding its {count} vessels", ours, theirs, f"{finding_ratio:.1f}x"))
 
     busy = busy_seconds()
     slowdowns = {name: default / single for name, (default, single) in busy.items()}
@@ -80,9 +68,8 @@ def run():
         "A click, and no click",
         [
             "`segment` from a click, and `find_vessels`, on the real cine and an idle machine. "
-            f"{DESCRIPTION} It is given an outline. It cannot find vessels, and finding outlines "
-            "every candidate before judging it, so the baseline is timed on the same candidates. "
-            "The last row instead tells the baseline, for free, which of them are vessels.",
+            f"{DESCRIPTION} It is given an outline. It cannot find vessels, so it is "
+            "given the outline of each vessel that finding reports.",
             table(["Job", "PCFlow, ms", "Baseline, ms", "Ratio"], rows),
             "The same while another process keeps one core busy, against a process that is held to "
             "one thread. These are medians, since a best time would hide waits for a core.",
@@ -93,7 +80,7 @@ def run():
         [
             Target("A click at least 5x the baseline", f"{min(ratios):.1f}x", min(ratios) >= 5),
             Target(
-                "Finding at least 5x the baseline on the same candidates",
+                "Finding at least 5x the baseline on the vessels that it reports",
                 f"{finding_ratio:.1f}x",
                 finding_ratio >= 5,
             ),

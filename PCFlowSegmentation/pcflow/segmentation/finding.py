@@ -1,9 +1,16 @@
 """Finding the vessels that cross the plane, with no click."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 from scipy import ndimage
 
+from pcflow.segmentation.cycle import refined_contours
+from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.methods import DEFAULT_METHOD, segment
+from pcflow.segmentation.request import Request
+from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, Point, Scan, polygons
 
@@ -20,58 +27,88 @@ WEAKEST_DOUBTFUL_PEAK = 0.4
 # The share of the two largest vessels' blood that another must move to be reported.
 SMALLEST_SHARE = 0.09
 SMALLEST_DOUBTFUL_SHARE = 0.5
+# A lumen ends about where its magnitude halves. In simulated chests, the patch above this level
+# carries at least this share of the blood that the vessel's contours do.
+PATCH_LEVEL = 0.55
+LEAST_FLOW_IN_PATCH = 0.77
+PATCH_REACH_MM = 25.0
 
 
 def find_vessels(
     scan: Scan, *, method: str = DEFAULT_METHOD, shape_model: ShapeModel | None = None
 ) -> list[Contours]:
     """Contours of the vessels that cross the plane, the one that moves most blood first."""
-    vessels = _segment_peaks(scan, shape_model)
+    vessels, moved = _segment_peaks(scan, shape_model)
     if not vessels:
         raise PCFlowError(
             "No vessel with flow through the plane was found. Point at the vessel with a seed."
         )
-    moved = np.array([np.abs(c.coverage(scan).sum(scan.velocity)).mean() for c in vessels])
-    shares = moved / np.sort(moved)[-2:].mean()
+    shares = np.array(moved) / np.sort(moved)[-2:].mean()
     least = [SMALLEST_SHARE if is_trusted(c) else SMALLEST_DOUBTFUL_SHARE for c in vessels]
-    vessels = [vessels[i] for i in np.argsort(-moved) if shares[i] >= least[i]]
+    vessels = [vessels[i] for i in np.argsort(-shares) if shares[i] >= least[i]]
     if method == DEFAULT_METHOD:
         return vessels
     clicks = [Point(*polygons.centroid(contours.points).mean(axis=0)) for contours in vessels]
     return [segment(scan, click, method=method, shape_model=shape_model) for click in clicks]
 
 
-def _segment_peaks(scan: Scan, shape_model: ShapeModel | None) -> list[Contours]:
-    """Click on each peak of flow in turn. No two of the contours returned overlap."""
+def _segment_peaks(
+    scan: Scan, shape_model: ShapeModel | None
+) -> tuple[list[Contours], list[float]]:
+    """Click on each peak of flow: contours that do not overlap, and the blood that each moves."""
     taken = np.zeros(scan.image_shape, dtype=bool)
-    centres: list[FloatArray] = []
+    vessels: list[Contours] = []
+    moved: list[float] = []
 
-    def claim(contours: Contours) -> bool:
+    def holds_another(wall: FloatArray, *others: FloatArray) -> bool:
+        centres = [*others, *(polygons.centroid(vessel.points[0]) for vessel in vessels)]
+        return any(polygons.contains(wall, centre) for centre in centres)
+
+    def claim(contours: Contours) -> None:
         coverage = contours.coverage(scan)
         window, lumen = taken[coverage.rows, coverage.columns], coverage.shares.mean(axis=0)
-        holds_another = any(polygons.contains(contours.points[0], point) for point in centres)
-        is_free = not holds_another and bool(lumen[window].sum() <= 0.3 * lumen.sum())
-        if is_free:
+        if lumen[window].sum() <= 0.3 * lumen.sum() and not holds_another(contours.points[0]):
             window |= lumen > 0.2
-            centres.append(polygons.centroid(contours.points[0]))
-        return is_free
+            vessels.append(contours)
+            moved.append(np.abs(coverage.sum(scan.velocity)).mean())
 
-    trusted, doubtful = [], []
-    attempts = 0
-    for strength, click in _flow_peaks(scan):
-        if taken[round(click.y), round(click.x)]:
+    doubtful, too_small = [], []
+    free = (peak for peak in _flow_peaks(scan) if not taken[round(peak[1].y), round(peak[1].x)])
+    for strength, click in islice(free, MOST_ATTEMPTS):
+        # Later vessels can only raise the bar, so what is under it now is never reported.
+        if _most_moved(scan, click) < SMALLEST_SHARE * sum(sorted(moved)[-2:]) / 2:
+            too_small.append(click.centre)
             continue
-        if (attempts := attempts + 1) > MOST_ATTEMPTS:
-            break
         try:
-            contours = segment(scan, click, shape_model=shape_model)
+            check_seed(scan, click)
+            track = locate(request := Request(scan, click, shape_model=shape_model))
+            if holds_another(track.walls_mm[0] / scan.spacing_xy_mm, *too_small):
+                continue
+            contours = refined_contours(request, track)
         except PCFlowError:  # a peak of noise
             continue
         if is_trusted(contours):
-            trusted += [contours] if claim(contours) else []
+            claim(contours)
         elif strength >= WEAKEST_DOUBTFUL_PEAK:
             doubtful.append(contours)
-    return trusted + [contours for contours in doubtful if claim(contours)]
+    for contours in doubtful:
+        claim(contours)
+    return vessels, moved
+
+
+def _most_moved(scan: Scan, click: Point) -> float:
+    """A bound on the blood that a vessel moves, from its bright patch; infinite if that runs on."""
+    pixel = np.rint(click.centre).astype(int)
+    reach = np.ceil(PATCH_REACH_MM / scan.spacing_xy_mm).astype(int)
+    low = np.maximum(pixel - reach, 0)
+    window = np.s_[:, low[1] : pixel[1] + reach[1] + 1, low[0] : pixel[0] + reach[0] + 1]
+    magnitude = scan.magnitude[window].mean(axis=0)
+    near = tuple(slice(max(index - 1, 0), index + 2) for index in (pixel - low)[::-1])
+    labels, _ = ndimage.label(magnitude >= PATCH_LEVEL * magnitude[near].max())
+    patch = labels == labels[near].flat[magnitude[near].argmax()]
+    if patch.sum() > patch[1:-1, 1:-1].sum():
+        return np.inf
+    return float(np.abs(scan.velocity[window][:, patch].sum(axis=1)).mean() / LEAST_FLOW_IN_PATCH)
 
 
 def is_trusted(contours: Contours) -> bool:
@@ -79,7 +116,7 @@ def is_trusted(contours: Contours) -> bool:
     return contours.confidence is None or bool(np.quantile(contours.confidence, 0.25) >= 0.5)
 
 
-def _flow_peaks(scan: Scan) -> list[tuple[float, Point]]:
+def _flow_peaks(scan: Scan) -> Iterator[tuple[float, Point]]:
     """Local maxima of coherent, bright flow, each with its share of the first and highest."""
     # Small fields of view hold small vessels, and keep their own pixels.
     block = np.minimum(MAP_PIXEL_MM / np.array(scan.spacing_mm), np.array(scan.image_shape) / 80)
@@ -92,15 +129,16 @@ def _flow_peaks(scan: Scan) -> list[tuple[float, Point]]:
 
     def pooled(images: FloatArray) -> FloatArray:
         summed = sum(images[:, i::rows, j::columns] for i in range(rows) for j in range(columns))
-        return np.asarray(ndimage.uniform_filter(summed, (1, 3, 3)))
+        padded: FloatArray = np.pad(summed, ((0, 0), (1, 1), (1, 1)), mode="edge")
+        down = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:]
+        return down[..., :-2] + down[..., 1:-1] + down[..., 2:]
 
     real, imaginary = pooled(magnitude * np.cos(phase)), pooled(magnitude * np.sin(phase))
-    magnitude, signal = pooled(magnitude), np.hypot(real, imaginary)
-    coherence = signal.sum(axis=0) / (magnitude.sum(axis=0) + 1e-12)
+    magnitude, power = pooled(magnitude), real**2 + imaginary**2
+    coherence = np.sqrt(power).sum(axis=0) / (magnitude.sum(axis=0) + 1e-12)
     angles = np.arctan2(imaginary, real)
-    weights = signal**2 + 1e-12
-    speed_cm_s = np.sqrt(np.average(angles**2, axis=0, weights=weights)) * scan.venc_cm_s / np.pi
-    flow = np.sqrt(np.mean((signal * angles) ** 2, axis=0))
+    flow = np.sqrt(np.mean(power * angles**2, axis=0))
+    speed_cm_s = flow / np.sqrt(power.mean(axis=0) + 1e-12) * scan.venc_cm_s / np.pi
     flow = ndimage.gaussian_filter(flow * (coherence > 0.8) * (speed_cm_s > SLOWEST_BLOOD_CM_S), 1)
 
     brightest = magnitude.max(axis=0)
@@ -108,7 +146,5 @@ def _flow_peaks(scan: Scan) -> list[tuple[float, Point]]:
 
     is_peak = (flow == ndimage.maximum_filter(flow, 5)) & (flow > WEAKEST_PEAK * flow.max())
     peaks = np.argwhere(is_peak)[np.argsort(-flow[is_peak], kind="stable")]
-    return [
-        (flow[y, x] / flow.max(), Point((x + 0.5) * columns - 0.5, (y + 0.5) * rows - 0.5))
-        for y, x in peaks.tolist()
-    ]
+    for y, x in peaks.tolist():
+        yield flow[y, x] / flow.max(), Point((x + 0.5) * columns - 0.5, (y + 0.5) * rows - 0.5)
