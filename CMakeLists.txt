@@ -20,6 +20,9 @@ include(${Slicer_USE_FILE})
 
 add_subdirectory(PCFlowSegmentation)
 add_subdirectory(PCFlowFilter)
+if(BUILD_TESTING)
+  add_subdirectory(Testing/desktop)
+endif()
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

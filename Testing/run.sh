@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
 # Installs what the checks need into .venv, then runs ruff, mypy and the tests.
-# Arguments go to pytest.
+# Arguments go to pytest. PCFLOW_SLICER, a Slicer executable, adds the desktop suite.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Qt and off-screen rendering of Slicer's slice views.
+# Qt, off-screen rendering of Slicer's slice views, and the converter that many users' files are from.
 system_packages=(libosmesa6 libegl1 libgl1 libxkbcommon0 libdbus-1-3 libfontconfig1 libglib2.0-0
-                 libgssapi-krb5-2 libxcursor1 libxrender1 fonts-dejavu-core)
+                 libgssapi-krb5-2 libxcursor1 libxrender1 fonts-dejavu-core dcm2niix)
+# The desktop suite gets a screen of its own.
+[ -z "${PCFLOW_SLICER:-}" ] || system_packages+=(xvfb xauth)
 if command -v apt-get >/dev/null && ! dpkg -s "${system_packages[@]}" >/dev/null 2>&1; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)
     $as_root apt-get update -qq
@@ -20,5 +22,4 @@ python -m pip install --quiet --no-compile --editable ".[test]"
 ruff check .
 ruff format --check .
 mypy
-# Each test process gets one core.
-OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 pytest --numprocesses auto --dist loadfile --quiet "$@"
+pytest --numprocesses auto --dist loadfile --quiet "$@"

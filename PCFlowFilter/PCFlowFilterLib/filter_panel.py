@@ -1,6 +1,5 @@
 """The PCFlowFilter panel: a source, a filter, and the table of what it did."""
 
-import qt
 import slicer
 
 from pcflow.pipeline.filtering import FilterSettings, VesselFiltering
@@ -16,7 +15,7 @@ from PCFlowSegmentationLib.widgets import busy, fill_table
 
 class FilterPanel(Panel):
     def __init__(self, ui_path: str) -> None:
-        super().__init__(ui_path, "scanActions")
+        super().__init__(ui_path, "table")
         ui = self.ui
         self.scans, self.volumes, self.form = ScanTab(self), VolumeTab(self), SettingsForm(self)
         self._shown: ScanFilter | VolumeFilter | None = None
@@ -73,10 +72,6 @@ class FilterPanel(Panel):
         ui = self.ui
         self._follow_console()
         self.tab.draw()
-        for tab in (ui.scanTab, ui.volumeTab):  # or the tabs are as tall as the taller
-            is_open = ui.tabs.currentWidget() == tab
-            height = qt.QSizePolicy.Preferred if is_open else qt.QSizePolicy.Ignored
-            tab.setSizePolicy(qt.QSizePolicy.Preferred, height)
         chosen = self.tab.chosen
         self._must_arrange |= chosen is not self._shown
         self._shown = chosen
@@ -141,6 +136,5 @@ class FilterPanel(Panel):
         if isinstance(self._shown, VolumeFilter) and (output := self._shown.output):
             return f'The result is "{output.GetName()}". Scroll in a view to go through the slices.'
         return (
-            "Every vessel is filtered, and again when its contours or corrections change. "
             "Membership is the share of each vector that was kept: low throughout in a noisy scan."
         )

@@ -1,14 +1,13 @@
 """Waiting for the user to mark a vessel in a slice view, with one of Slicer's markups."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import qt
 import slicer
 
-from pcflow.scene import FlowScan, Node, Observations, markups
-from pcflow.scene.nodes import remove_node, rendering_paused
+from pcflow.scene import FlowScan, Node, Observations, markups, workspace
+from pcflow.scene.nodes import remove_node
 
 
 @dataclass(frozen=True)
@@ -80,14 +79,8 @@ class Placing:
 
     def _finish_soon(self) -> None:
         """The view is still handling the click, and needs the markup. It renders afterwards."""
-        pause = ExitStack()
-        pause.enter_context(rendering_paused())
-
-        def finish() -> None:
-            with pause:
-                self._finish()
-
-        qt.QTimer.singleShot(0, finish)
+        with workspace().changing():
+            qt.QTimer.singleShot(0, self._finish)
 
     def _finish(self) -> None:
         if _interaction().GetCurrentInteractionMode() == _interaction().Place:

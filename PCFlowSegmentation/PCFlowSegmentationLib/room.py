@@ -23,6 +23,9 @@ class Room:
         """All that is above `first_optional` must be seen without scrolling."""
         self._widget, self._first_optional = widget, first_optional
         self._taken: list[tuple[Widget, str, object]] = []
+        self._timer = qt.QTimer(widget)
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", self._borrow_if_short)
 
     def _scroll_area(self) -> Widget:
         ancestor = self._widget
@@ -31,7 +34,7 @@ class Room:
         return ancestor
 
     def make(self) -> None:
-        qt.QTimer.singleShot(0, self._borrow_if_short)
+        self._timer.start(0)
 
     def _borrow_if_short(self) -> None:
         if len(self._taken) == len(LOANS) or not self._widget.visible:
@@ -49,6 +52,7 @@ class Room:
             self.make()
 
     def give_back(self) -> None:
+        self._timer.stop()
         while self._taken:
             setattr(*self._taken.pop())
 

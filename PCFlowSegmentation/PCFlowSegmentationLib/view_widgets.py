@@ -14,7 +14,7 @@ from PCFlowSegmentationLib.widgets import Widget
 WHEEL_STEPS = {"MouseWheelForwardEvent": -1, "MouseWheelBackwardEvent": 1}
 KEY_STEPS = {"Left": -1, "Up": -1, "Right": 1, "Down": 1}
 BOTTOM_AXIS = 1
-ROW_HEIGHT = 20
+ROW_HEIGHT, NARROWEST_VIEW = 20, 120  # in pixels
 
 
 class ViewWidgets:
@@ -23,17 +23,18 @@ class ViewWidgets:
     def __init__(self) -> None:
         self._adopted: dict[str, Node] = {}  # by tag, the interactor that is listened to
         self._is_scrubbing = False
-        self._has_been_hidden = False
 
     def adopt(self) -> None:
         """For the moment when one of our layouts has come up."""
-        self._has_been_hidden = True
         for tag, widget in _slice_widgets().items():
             # A new view's sliders have queued a jump to offset 0, which would blank a real scan.
             for controller in (widget.sliceController(), widget.sliceVerticalController()):
                 qt.QCoreApplication.removePostedEvents(controller, qt.QEvent.MetaCall)
             if self._is_new(tag, interactor := widget.sliceView().interactor()):
                 _listen_for_time(interactor, in_slices=True)
+                widget.setMinimumWidth(NARROWEST_VIEW)  # or three bars widen a small window
+                # The layers' names would cover the others, which have legends.
+                widget.sliceView().cornerAnnotation().SetVisibility(tag == views.LEFT)
                 if tag in (views.LEFT, views.RIGHT):
                     _listen(interactor, "LeftButtonPressEvent", partial(_select, widget))
         for widget in (*_plot_widgets().values(), *_table_widgets()):
@@ -42,6 +43,7 @@ class ViewWidgets:
             plot = widget.plotView()
             if self._is_new(tag, interactor := plot.renderWindow().GetInteractor()):
                 plot.chart().SetRenderEmpty(True)  # else it is black
+                _keep_fresh(plot)
                 _listen_for_time(interactor, in_slices=False)
                 _listen(interactor, "LeftButtonPressEvent", partial(self._scrub, plot, True))
                 _listen(interactor, "MouseMoveEvent", partial(self._scrub, plot, None))
@@ -61,10 +63,6 @@ class ViewWidgets:
             table.tableView().resizeColumnsToContents()
             table.tableView().verticalHeader().minimumSectionSize = ROW_HEIGHT
             table.tableView().verticalHeader().defaultSectionSize = ROW_HEIGHT
-        if self._has_been_hidden:  # a plot that changed meanwhile still shows its last picture
-            self._has_been_hidden = False
-            for widget in _plot_widgets().values():
-                widget.plotView().update()
 
     def _scrub(self, plot: Widget, is_down: bool | None) -> bool:
         """Go to the frame under the mouse for as long as the button is down."""
@@ -104,6 +102,24 @@ def _shows_stack() -> bool:
     volume = filters().volume_in_views
     subject = volume.comparison.subject if volume else None
     return subject is not None and not subject.is_slice
+
+
+def _keep_fresh(plot: Widget) -> None:
+    """A plot that renders while it is hidden comes back with its old picture."""
+    is_stale = False
+
+    def rendered(*_: object) -> None:
+        nonlocal is_stale
+        is_stale = not plot.visible
+
+    def shown() -> None:
+        nonlocal is_stale
+        if is_stale and plot.visible:
+            is_stale = False
+            qt.QTimer.singleShot(0, lambda: plot.update())
+
+    plot.renderWindow().AddObserver("EndEvent", rendered)
+    plot.connect("frameSwapped()", shown)
 
 
 def _listen(interactor: Node, event: str, handle: Callable[[], bool]) -> None:

@@ -10,6 +10,7 @@ import slicer
 
 from pcflow.scene import Listener, Node, Observations, views, workspace
 from pcflow.scene.filtering import filters, layout
+from pcflow.scene.nodes import EventLoop
 from PCFlowSegmentationLib.view_widgets import ViewWidgets
 
 OWN_LAYOUTS = (views.LAYOUT_ID, *layout.LAYOUT_IDS)
@@ -39,7 +40,7 @@ class Window:
             action.setIcon(qt.QIcon(":/Icons/LayoutSideBySideView.png"))
             action.connect("triggered()", partial(self._choose_layout, layout_id))
 
-        workspace().later = lambda action: qt.QTimer.singleShot(0, action)
+        EventLoop.later = lambda action: qt.QTimer.singleShot(0, lambda: action())
         workspace().listeners.append(Listener(self._follow_soon))
         self._manager.connect("layoutChanged(int)", self._layout_changed)
         self._toolbar.connect("activeBrowserNodeChanged(vtkMRMLNode*)", self._toolbar_changed)

@@ -33,7 +33,7 @@ def scan_costs(scan, spot, repeats):
         someone.desktop.settle()
 
     def step():
-        ui.frameSlider.value = (flow_scan.frame + 1) % scan.frame_count
+        ui.seekWidget.slider().value = (flow_scan.frame + 1) % scan.frame_count
 
     jobs = {
         "bare": lambda: filter_vessel(scan, contours),
@@ -63,7 +63,7 @@ def volume_costs(frames, repeats):
     mouse.choose(ui.unitBox, "cm/s")
 
     def step():
-        ui.volumeSlider.value = (ui.volumeSlider.value + 1) % frames
+        ui.seekWidget.slider().value = (ui.seekWidget.slider().value + 1) % frames
         someone.desktop.settle()
 
     jobs = {

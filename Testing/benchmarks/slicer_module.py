@@ -78,7 +78,7 @@ class Session:
         mouse.press(self.user.ui.undoButton)
 
     def step(self):
-        self.user.ui.frameSlider.value = (self.user.scan.frame + 1) % self.scan.frame_count
+        self.user.ui.seekWidget.slider().value = (self.user.scan.frame + 1) % self.scan.frame_count
 
     def save(self):
         core.save_scene(self.bundle)

@@ -223,6 +223,20 @@ def test_a_reopened_scene_looks_the_same(researcher, flow_scan, tmp_path):
     np.testing.assert_allclose(colours(again), seen, atol=2)
 
 
+def test_a_loaded_scene_brings_its_own_curves(researcher, flow_scan, tmp_path):
+    def plotted():
+        researcher.desktop.settle()
+        return researcher.desktop.view(layout.PLOT_TAGS[1]).picture()
+
+    own = plotted()
+    core.save_scene(tmp_path / "scene.mrb")
+    fields.open_swirl(25.0)
+    researcher.apply()
+    assert (plotted() != own).any()
+    core.load_scene(tmp_path / "scene.mrb")
+    np.testing.assert_array_equal(plotted(), own)
+
+
 def test_painting_and_deleting_in_other_modules(researcher, flow_scan):
     cells = researcher.cells
     researcher.desktop.select("SegmentEditor")

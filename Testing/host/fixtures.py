@@ -8,9 +8,12 @@ import vtk
 
 from Testing.host import core
 
+# Notes, and the lack of the colour tables that the desktop reads from files.
+HOSTS_OWN = ("Info: In", "ColorTableNodeFile")
+
 
 @contextlib.contextmanager
-def _no_swallowed_errors():
+def _no_swallowed_errors(expected):
     """What the desktop would print or put in its error log fails the test."""
     log = vtk.vtkStringOutputWindow()
     vtk.vtkOutputWindow.SetInstance(log)
@@ -22,17 +25,19 @@ def _no_swallowed_errors():
         sys.excepthook = original
     if swallowed:
         raise AssertionError("An observer or slot raised an exception") from swallowed[0]
-    # Slicer's colour tables that come from files are not in the package.
-    entries = [text for text in log.GetOutput().split("\n\n") if "ColorTableNodeFile" not in text]
-    assert not "".join(entries).strip(), entries
+    entries = filter(str.strip, log.GetOutput().split("\n\n"))
+    unexpected = [entry for entry in entries if not any(text in entry for text in expected)]
+    assert not unexpected, unexpected
 
 
 @pytest.fixture
-def mrml_scene():
+def mrml_scene(request):
+    """`@pytest.mark.slicer_logs(TEXT)` admits what Slicer says about a test's own rough handling."""
     import slicer
 
     core.start()
-    with _no_swallowed_errors():
+    marked = [mark.args[0] for mark in request.node.iter_markers("slicer_logs")]
+    with _no_swallowed_errors([*HOSTS_OWN, *marked]):
         yield slicer.mrmlScene
         slicer.mrmlScene.Clear(False)
 

@@ -95,7 +95,9 @@ def delete_at(view, ras):
 
 def keys(widget, sequence):
     """Press "Ctrl+Z", say, while `widget` has the focus."""
+    widget.window().activateWindow()
     widget.setFocus()
+    _settle()
     QTest.keySequence(widget, QtGui.QKeySequence(sequence))
     _settle()
 

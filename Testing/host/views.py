@@ -171,6 +171,9 @@ class SliceView(RenderedView):
     def sliceView(self):
         return self
 
+    def cornerAnnotation(self):
+        return vtk.vtkCornerAnnotation()
+
     def mrmlSliceNode(self):
         return self.node
 
@@ -199,6 +202,8 @@ class SliceView(RenderedView):
 
 
 class PlotView(RenderedView):
+    frameSwapped = QtCore.Signal()
+
     def __init__(self, _application, node):
         self.view = vtk.vtkContextView()
         super().__init__(self.view.GetRenderWindow())
@@ -219,8 +224,12 @@ class PlotView(RenderedView):
         return self._chart
 
     def hideEvent(self, _event):
-        """Once hidden, a plot shows its last picture until it is asked to update."""
+        """What it renders while hidden does not reach the screen until it is asked to update."""
         self._is_frozen = True
+        self.render_window.InvokeEvent("EndEvent")
+
+    def showEvent(self, _event):
+        QtCore.QTimer.singleShot(0, self.frameSwapped.emit)
 
     def update(self):
         self._is_frozen = False

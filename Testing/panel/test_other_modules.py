@@ -1,6 +1,7 @@
 """What the rest of desktop Slicer can do to the module."""
 
 import numpy as np
+import pytest
 import slicer
 
 from pcflow.scene import markups
@@ -71,6 +72,7 @@ def test_a_scene_is_saved_after_a_segmentations_display_node_was_deleted(reader,
     assert cases.net_volumes(reader.scan) == before
 
 
+@pytest.mark.slicer_logs("No primary display node")
 def test_the_velocity_gets_its_colours_back_after_its_display_node_was_deleted(reader):
     volume = reader.scan.display.velocity_volume()
     colours = volume.GetDisplayNode().GetColorNodeID()

@@ -29,7 +29,8 @@ def test_a_view_stays_on_the_slice_whatever_moves_it(user, dicom_folder):
     assert brightness_in_aorta(user) > 150
     for move in (lambda: view.logic.SetSliceOffset(0), view.node.SetOrientationToCoronal):
         move()
-        assert brightness_in_aorta(user) > 150
+        user.desktop.settle()
+        assert brightness_in_aorta(user) > 150, move
 
 
 def test_the_plot_has_axes_before_there_is_a_vessel(user, dicom_folder):

@@ -128,6 +128,12 @@ def test_exit_codes(run, capfd, words, code, said):
     assert "Traceback" not in printed
 
 
+def test_a_commands_words_go_through_pythons_own_output(run, capsys):
+    """The desktop garbles what a child writes straight to the terminal."""
+    assert run("info", "Zoë") == 1
+    assert "Zoë" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(("error", "code"), [(ZeroDivisionError, 1), (KeyboardInterrupt, 130)])
 def test_even_a_bug_or_an_interrupt_ends_in_an_exit(run, monkeypatch, error, code):
     def fail(_):

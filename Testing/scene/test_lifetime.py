@@ -27,7 +27,7 @@ def test_a_reopened_scene_has_everything_but_the_patients_name(mrml_scene, tmp_p
     plain = cases.scan(
         patient_name="Zzyzx^Quorra",
         birth_date="19570311",
-        description='a "b" <c> & 50% é/\\',
+        description='flow "b" <c> & 50% Quorra/\\',
         velocity_images=(SourceImage("1.2", "1.3", "1.4", 2),),
     )
     scan = replace(
@@ -57,7 +57,9 @@ def test_a_reopened_scene_has_everything_but_the_patients_name(mrml_scene, tmp_p
     core.load_scene(saved(tmp_path))
     (after,) = workspace().scans
     assert after is not before
-    unnamed = replace(scan, identity=replace(scan.identity, patient_name="", birth_date=""))
+    kept = scan.identity.description.replace("Quorra", "X")
+    nobody = replace(scan.identity, patient_name="", birth_date="", description=kept)
+    unnamed = replace(scan, identity=nobody)
     for field in fields(scan):
         np.testing.assert_array_equal(getattr(after.scan, field.name), getattr(unnamed, field.name))
     assert cases.net_volumes(after) == cases.net_volumes(before)
@@ -76,6 +78,7 @@ def test_a_reopened_scene_has_everything_but_the_patients_name(mrml_scene, tmp_p
     with zipfile.ZipFile(tmp_path / "scene.mrb") as bundle:
         text = b"".join(bundle.read(name) + name.encode() for name in bundle.namelist())
     assert b"Zzyzx" not in text
+    assert b"Quorra" not in text
     assert b"19570311" not in text
     named = workspace().add(scan)
     assert workspace().scans == [named]
@@ -83,6 +86,7 @@ def test_a_reopened_scene_has_everything_but_the_patients_name(mrml_scene, tmp_p
     assert cases.net_volumes(named) == cases.net_volumes(after)
 
 
+@pytest.mark.slicer_logs("Oversampling factor")
 def test_painting_that_was_saved_before_it_was_taken_in_is_not_lost(flow_scan, tmp_path):
     mask = cases.segment_on_scan_grid(flow_scan, "DAo")
     mask[: round(cases.click("DAo").y)] = False
@@ -169,6 +173,7 @@ def test_a_derived_node_deleted_by_hand_comes_back(flow_scan, mrml_scene, role):
     assert sum(not volume.IsA("vtkMRMLLabelMapVolumeNode") for volume in volumes) == 2
 
 
+@pytest.mark.slicer_logs("No primary display node")
 def test_deleted_display_nodes_come_back(flow_scan, mrml_scene):
     for display in slicer.util.getNodesByClass("vtkMRMLDisplayNode"):
         if flow_scan.record.owns(display.GetDisplayableNode()):
@@ -255,6 +260,16 @@ def test_two_patients_stay_apart(flow_scan, mrml_scene, tmp_path):
     workspace().close(first)
     assert workspace().current is second
     assert second.nodes("AAo").curve.GetDisplayVisibility()
+
+
+def test_a_scene_added_to_two_open_scans_leaves_no_stray_segment(flow_scan, mrml_scene, tmp_path):
+    path = saved(tmp_path)
+    mrml_scene.Clear(False)
+    for patient_id in "AB":
+        workspace().add(cases.scan(patient_id=patient_id)).add_vessel("SVC", cases.click("SVC"))
+    core.load_scene(path, clear=False)
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 4
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 3 * 3  # and the air
 
 
 def test_opening_a_scan_again_shows_the_one_that_is_open(flow_scan):

@@ -9,7 +9,7 @@ import slicer
 from pcflow.pipeline import Result
 from pcflow.scene import appearance, charts, images, labels
 from pcflow.scene.appearance import Appearance
-from pcflow.scene.nodes import Node, Observations, Record, remove_node, rendering_paused
+from pcflow.scene.nodes import Node, Observations, Record, remove_node
 from pcflow.scene.state import ORIGINAL_VELOCITY, State
 from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import VesselNodes, colour_of
@@ -165,24 +165,17 @@ class Display:
         self._result = result
         self.draw_frame()
 
-    def redraw_segments(self) -> None:
-        for nodes in self.vessels.values():
-            if nodes.is_whole:
-                nodes.redraw(nodes.vessel)
-
     def draw_frame(self) -> None:
         if self._result is None:
             return
         self._position = (self.frame, self.playing)
         is_editable = self.handles_visible and not self.playing
-        with rendering_paused():
-            for key, nodes in self.vessels.items():
-                with_handles = is_editable and key == self.selected
-                nodes.show(
-                    visible=self.visible, with_handles=with_handles, with_label=self.handles_visible
-                )
-                nodes.place_handles(self.frame if is_editable else None)
-            charts.mark_frame(self._record, self._result, self.frame)
+        for key, nodes in self.vessels.items():
+            with_handles = is_editable and key == self.selected
+            with_label = self.handles_visible
+            nodes.show(visible=self.visible, with_handles=with_handles, with_label=with_label)
+            nodes.place_handles(self.frame if is_editable else None)
+        charts.mark_frame(self._record, self._result, self.frame)
 
     def _follow_browser(self) -> None:
         scene = slicer.mrmlScene

@@ -19,6 +19,7 @@ from pcflow.values import (
     SourceImage,
     WarningCode,
 )
+from pcflow.values.privacy import saved_description
 
 ARRAYS = ("magnitude", "velocity", "vectors")
 # Scenes are passed around, so these are kept for the session only.
@@ -26,6 +27,7 @@ UNSAVED_IDENTITY = (
     "patient_name",
     "birth_date",
     "accession_number",
+    "study_id",
     "issuer_of_patient_id",
     "referring_physician",
     "study_description",
@@ -39,7 +41,7 @@ def image_roles(prefix: str = "") -> list[str]:
 def write_scan(record: Record, scan: Scan, prefix: str = "") -> None:
     """Store a scan under the roles `image_roles(prefix)`."""
     facts = {f.name: getattr(scan, f.name) for f in fields(scan) if f.name not in ARRAYS}
-    identity = asdict(scan.identity)
+    identity = asdict(scan.identity) | {"description": saved_description(scan.identity)}
     facts |= {
         "times_ms": scan.times_ms.tolist(),
         "placement": asdict(scan.placement),

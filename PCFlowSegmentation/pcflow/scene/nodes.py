@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import chain, count
 from typing import Any, Self
 
@@ -14,6 +13,14 @@ from pcflow.values import PCFlowError
 Node = Any  # any VTK or MRML object: their wrappers carry no types
 FORMAT_VERSION = 1
 MODULE_NAME = "PCFlow"
+
+
+class EventLoop:
+    """`later` runs an action once Slicer has finished what it is doing. That takes Qt, so the
+    desktop puts its own in place of this one.
+    """
+
+    later: Callable[[Callable[[], None]], object] = staticmethod(lambda action: action())
 
 
 class Record:
@@ -116,17 +123,6 @@ def name_apart(node: Node, name: str) -> None:
     taken = {as_file_name(other.GetName() or "") for other in others}
     names = chain([name], (f"{name} ({number})" for number in count(2)))
     node.SetName(next(one for one in names if as_file_name(one) not in taken))
-
-
-@contextmanager
-def rendering_paused() -> Iterator[None]:
-    """Slicer would render a view in the middle of a change, each time that a frame is due."""
-    application = slicer.modules.sequences.logic().GetMRMLApplicationLogic()
-    application.PauseRender()
-    try:
-        yield
-    finally:
-        application.ResumeRender()
 
 
 def remove_node(node: Node) -> None:

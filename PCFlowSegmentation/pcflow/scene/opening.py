@@ -20,6 +20,7 @@ from pcflow.scene.nodes import Node
 from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.scene.workspaces import workspace
 from pcflow.values import FloatArray, Identity, PCFlowError, Scan
+from pcflow.values.privacy import Privacy
 
 MS_PER_INDEX_UNIT = {"ms": 1.0, "s": 1000.0}
 SAME_VOLUME_ML = 0.01
@@ -59,7 +60,9 @@ def scan_from_nodes(magnitude: Node, phase: Node, patient_id: str = "", **facts:
         phase_frames,
         spacing_mm=spacing_mm,
         placement=placement,
-        identity=Identity(patient_id=patient_id.strip(), description=phase.GetName()),
+        identity=Identity(
+            patient_id=patient_id.strip(), description=Privacy().text(phase.GetName())
+        ),
         times_ms=_times_ms(phase),
         **facts,
     )

@@ -1,20 +1,20 @@
 """The layout: two linked slice views in the scan's plane, over a plot and a table."""
 
-from collections import defaultdict
+from functools import cache
 
 import numpy as np
 import slicer
 
 from pcflow.scene import space
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import Node, Observations
+from pcflow.scene.nodes import EventLoop, Node, Observations
 from pcflow.values import FloatArray
 
 LAYOUT_ID = 7230
 LEFT, RIGHT, PLOT, TABLE = "PCFlowLeft", "PCFlowRight", "PCFlowPlot", "PCFlowTable"
 FEWEST_SCREEN_PIXELS_TO_EDIT = 45  # across a vessel: six handles that the mouse can tell apart
 ZOOMED_VIEW_IN_VESSELS = 3.0
-_pins: defaultdict[str, Observations] = defaultdict(Observations)
+_planes: dict[str, FloatArray] = {}  # by tag, the 4 x 4 matrix of each view that keeps to a slice
 
 
 def slice_item(tag: str, label: str, colour: str, group: int = LAYOUT_ID) -> str:
@@ -162,7 +162,7 @@ def frame_view(
 
     The view then stays in the plane of a single slice, since anywhere else it would be black.
     """
-    _pins[tag].clear()
+    _planes.pop(tag, None)
     view = _singleton(tag, "vtkMRMLSliceNode")
     to_ras = space.unit_axes(pixels_to_ras) * (1, -1, 1, 1)
     to_ras[:3, 3] = centre_ras
@@ -178,18 +178,33 @@ def frame_view(
     composite(tag).SetLinkedControl(True)
     composite(tag).SetHotLinkedControl(True)
     if is_slice:
-        _pins[tag].add(view, "ModifiedEvent", lambda: _return_to_plane(view, to_ras))
+        _planes[tag] = to_ras
+        _watch(view)
 
 
-def _return_to_plane(view: Node, to_ras: FloatArray) -> None:
-    in_plane_axes = np.linalg.solve(to_ras, slicer.util.arrayFromVTKMatrix(view.GetSliceToRAS()))
-    has_left = not np.allclose(in_plane_axes[2, [0, 1, 3]], 0, atol=0.02)
-    if has_left and not slicer.mrmlScene.IsBatchProcessing():
-        slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), to_ras)
-        view.UpdateMatrices()
+@cache
+def _watch(view: Node) -> None:
+    Observations().add(view, "ModifiedEvent", lambda: _check_plane(view.GetSingletonTag()))
+
+
+def _has_left_plane(tag: str) -> bool:
+    if tag not in _planes or slicer.mrmlScene.IsBatchProcessing():
+        return False
+    axes = slicer.util.arrayFromVTKMatrix(_singleton(tag, "vtkMRMLSliceNode").GetSliceToRAS())
+    return not np.allclose(np.linalg.solve(_planes[tag], axes)[2, [0, 1, 3]], 0, atol=0.02)
+
+
+def _check_plane(tag: str) -> None:
+    def go_back() -> None:
+        if _has_left_plane(tag):
+            view = _singleton(tag, "vtkMRMLSliceNode")
+            slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), _planes[tag])
+            view.UpdateMatrices()
+
+    if _has_left_plane(tag):
+        EventLoop.later(go_back)  # a view ignores new matrices while it announces others
 
 
 def release() -> None:
     """For when there is nothing to show: the views may go anywhere again."""
-    for observations in _pins.values():
-        observations.clear()
+    _planes.clear()

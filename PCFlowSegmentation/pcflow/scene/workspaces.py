@@ -13,8 +13,9 @@ import slicer
 from pcflow.outputs import ScanReference
 from pcflow.scene import images, views
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import Node, Observations, Record, name_apart, rendering_paused
+from pcflow.scene.nodes import EventLoop, Node, Observations, Record, name_apart
 from pcflow.values import Identity, PCFlowError, Scan
+from pcflow.values.privacy import saved_description
 
 logger = logging.getLogger(__name__)
 
@@ -44,26 +45,23 @@ class Workspace:
         The scan that the views show. The vessels of all others are hidden.
     problems
         By record node, why a scan in the scene cannot be used.
-    later
-        Runs an action once Slicer has finished what it is doing. It takes an event loop, so the
-        desktop supplies it.
     """
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
         self.current: FlowScan | None = None
         self.problems: dict[Node, str] = {}
-        self.later: Callable[[Callable[[], None]], object] = lambda action: action()
         self._watched: dict[Node, _Watched] = {}
         self._doomed: list[Record] = []
+        self._held: dict[Node, int] = {}
         self._depth = 0
         self._observations = Observations()
         scene = slicer.mrmlScene
         self._closing_hierarchy: Node | None = None
         self._observations.add(scene, scene.StartCloseEvent, self._before_close)
         self._observations.add(scene, scene.EndCloseEvent, self._after_close, first=True)
-        self._observations.add(scene, scene.StartImportEvent, self._before_import)
-        self._observations.add(scene, scene.EndImportEvent, self._after_import, first=True)
+        self._observations.add(scene, scene.NodeAddedEvent, self._hold_imported_browser, first=True)
+        self._observations.add(scene, scene.EndImportEvent, self._after_import)
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             self._observations.add(scene, event, self._synchronise)
         self._synchronise()
@@ -130,16 +128,22 @@ class Workspace:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Our own changes to the scene are not taken for the user's; listeners hear at the end."""
-        with rendering_paused():
-            self._depth += 1
-            try:
-                yield
-            finally:
-                self._depth -= 1
-                if self._depth == 0:
-                    for listener in list(self.listeners):
-                        listener.changed()
+        """Our own changes to the scene are not taken for the user's; listeners hear at the end.
+
+        The views render once, after the requests to render that Slicer has queued meanwhile.
+        """
+        application = slicer.modules.sequences.logic().GetMRMLApplicationLogic()
+        if self._depth == 0:
+            application.PauseRender()
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            if self._depth == 0:
+                EventLoop.later(application.ResumeRender)
+                for listener in list(self.listeners):
+                    listener.changed()
 
     def results_changed(self, flow_scan: FlowScan) -> None:
         if flow_scan is self.current:
@@ -204,31 +208,32 @@ class Workspace:
         if with_folder and is_own and not hierarchy.GetNumberOfItemChildren(folder):
             hierarchy.RemoveItem(folder)
 
-    def _before_import(self) -> None:
-        for flow_scan in self.scans:
-            self.attempt(flow_scan.take_painting)
-
-    def _after_import(self) -> None:
+    def _hold_imported_browser(self) -> None:
         """When one scene is added to another, Slicer mends clashing node IDs one at a time.
 
-        A new browser meanwhile reaches into the old sequences, and leaves its own segments there.
-        They would be taken for painting, on another patient, so all are drawn again.
+        A browser that acted meanwhile would reach into another scan's sequences, and leave its
+        segments there and stray copies in the views.
         """
+        if slicer.mrmlScene.IsImporting():
+            for browser in slicer.util.getNodesByClass("vtkMRMLSequenceBrowserNode"):
+                self._held.setdefault(browser, browser.StartModify())
+
+    def _after_import(self) -> None:
         with self.changing():
-            for record in Record.in_scene():
-                if browser := record.get("Browser"):
-                    browser.Modified()
+            while self._held:
+                browser, was_held = self._held.popitem()
+                browser.EndModify(was_held)
             for record in reversed(Record.in_scene()):  # the newcomers give way
                 for node in record.nodes():
                     name_apart(node, node.GetName())
-            for flow_scan in self.scans:
-                flow_scan.display.redraw_segments()
 
     def _synchronise(self) -> None:
         """Follow a change that we did not make: nodes deleted, images altered, a scene read."""
         if self._depth or slicer.mrmlScene.IsBatchProcessing():
             return
         with self.changing():
+            # A scene that was just read has its folders filled in late, and needs its nodes for it.
+            slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(slicer.mrmlScene)
             for flow_scan in self.scans:
                 self._check(flow_scan)
             self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
@@ -244,7 +249,7 @@ class Workspace:
             # Slicer may be in the middle of deleting its folder, and expects the rest to be there.
             self._forget(record.node)
             self._doomed.append(record)
-            self.later(self._remove_doomed)
+            EventLoop.later(self._remove_doomed)
         elif _stamps(record) != self._watched[record.node].stamps:
             record.write("Checksum", None)
             self._forget(record.node)  # it is then read again, like any new record
@@ -288,7 +293,7 @@ def _is_same(one: Scan, other: Scan) -> bool:
 def _title(identity: Identity) -> str:
     series = "" if identity.series_number is None else f"{identity.series_number}: "
     patient = f" ({identity.patient_id})" if identity.patient_id else ""
-    return f"{series}{identity.description or 'Flow scan'}{patient}"
+    return f"{series}{saved_description(identity) or 'Flow scan'}{patient}"
 
 
 @cache

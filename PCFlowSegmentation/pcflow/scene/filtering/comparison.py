@@ -7,7 +7,7 @@ from pcflow.scene import appearance
 from pcflow.scene.filtering import layout, maps, numbers
 from pcflow.scene.filtering.arrows import Arrows
 from pcflow.scene.filtering.subject import Subject
-from pcflow.scene.nodes import Node, Record
+from pcflow.scene.nodes import Node, Record, name_apart
 from pcflow.values import FloatArray
 
 PREFIX = "Filter"  # of every role that is a comparison's
@@ -66,26 +66,24 @@ class Comparison:
                 self._write_map(key, picture, subject)
         for key, role in ARROWS.items():
             model = self._record.get(role) or self._add_arrows(role)
-            model.SetName(f"{subject.name} arrows {key.lower()} filtering")
+            name_apart(model, f"{subject.name} arrows {key.lower()} filtering")
         numbers.write_table(self._record, subject)
         numbers.write_charts(self._record, subject)
         self._frame = -1
         self.draw_frame(frame)
 
     def _write_map(self, key: str, picture: maps.Map, subject: Subject) -> None:
-        role, name = f"{PREFIX}{key}", f"{subject.name}. {picture.title}"
+        role, name = f"{PREFIX}{key}", f"{subject.name}. {picture.title} ({picture.unit})"
         if (volume := self._record.get(role)) is None:
             volume = self._record.add(role, "vtkMRMLScalarVolumeNode", name)
             volume.SetAttribute("PCFlow.Map", key)
             colours = appearance.ramp(picture.ramp, maps.RAMPS[picture.ramp])
-            legend = appearance.style_map(volume, colours, picture.low, picture.high, picture.title)
-            legend.SetOrientation(legend.Horizontal)
-            # Slicer fits the text to the room for labels. Few and low, they give all one size.
-            legend.SetSize(0.105, 0.8)
+            legend = appearance.style_map(volume, colours, picture.low, picture.high, picture.unit)
+            legend.SetSize(0.12, 0.65)
+            legend.SetPosition(0.97, 0.25)
             legend.SetNumberOfLabels(3)
-            legend.SetPosition(0.5, 0.98)  # Slicer writes the layers' names at the bottom
             legend.SetLabelFormat("%.4g")
-        volume.SetName(name)
+        name_apart(volume, name)
         volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(subject.box_to_ras))
         display = volume.GetDisplayNode()
         display.SetWindowLevelMinMax(picture.low, picture.high)

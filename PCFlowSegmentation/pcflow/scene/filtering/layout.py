@@ -5,7 +5,7 @@ from itertools import zip_longest
 import numpy as np
 import slicer
 
-from pcflow.scene import space, views
+from pcflow.scene import views
 from pcflow.scene.filtering.maps import KEYS
 from pcflow.scene.nodes import Node
 from pcflow.values import FloatArray
@@ -70,10 +70,8 @@ def fill(background: Node | None, volumes: dict[str, Node], charts: list[Node]) 
 def frame(
     voxels_to_ras: FloatArray, centre_ras: FloatArray, size_mm: FloatArray, *, is_slice: bool
 ) -> None:
-    """Turn the views to a grid's slices, and fit `size_mm` in under their legends."""
-    down = space.unit_axes(voxels_to_ras)[:3, 1]
-    centre_ras = centre_ras - 0.09 * size_mm.max() * down
-    view_mm = size_mm.max() * np.array([1.15, 1.42])
+    """Turn the views to a grid's slices, and fit `size_mm` in beside their legends."""
+    view_mm = size_mm.max() * np.array([1.7, 1.15])
     for tag in TAGS.values():
         views.frame_view(tag, voxels_to_ras, centre_ras, view_mm, is_slice=is_slice)
 

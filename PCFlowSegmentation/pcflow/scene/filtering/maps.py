@@ -28,6 +28,7 @@ class Map:
     """`frames` are boxed, and NaN where nothing was filtered. Slicer draws NaN as clear."""
 
     title: str
+    unit: str
     frames: FloatArray
     ramp: str
     low: float
@@ -60,9 +61,9 @@ def maps_of(subject: Subject) -> dict[str, Map]:
     maps = {}
     for key, state in states.items():
         shear = masked(np.where(boxed(subject.lumen), boxed(state.shear_rate_per_s), np.nan))
-        maps[key] = Map(f"{key}: {what} (cm/s)", masked(velocities[key]), ramp, slowest, fastest)
-        maps[f"Shear{key}"] = Map(f"{key}: shear rate (1/s)", shear, "amount", 0, steepest)
+        maps[key] = Map(f"{key}: {what}", "cm/s", masked(velocities[key]), ramp, slowest, fastest)
+        maps[f"Shear{key}"] = Map(f"{key}: shear rate", "1/s", shear, "amount", 0, steepest)
     membership = masked(boxed(filtering.membership))
-    maps["Membership"] = Map("Membership (0 replaced, 1 kept)", membership, "membership", 0, 1)
-    maps["Change"] = Map("Size of the change (cm/s)", masked(change), "amount", 0, top(change))
+    maps["Membership"] = Map("Membership", "kept", membership, "membership", 0, 1)
+    maps["Change"] = Map("Size of the change", "cm/s", masked(change), "amount", 0, top(change))
     return maps

@@ -40,7 +40,8 @@ def foreign_nodes(node_class: str) -> list[Node]:
 
 def sequence_or_self(node: Node) -> Node:
     """The sequence of which a node shows one frame, if any."""
-    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(node)
+    logic = slicer.modules.sequences.logic()
+    browser = node.GetScene() and logic.GetFirstBrowserNodeForProxyNode(node)
     return browser.GetSequenceNode(node) if browser else node
 
 
