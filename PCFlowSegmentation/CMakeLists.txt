@@ -103,7 +103,6 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/outputs/report/pictures.py
   pcflow/outputs/result_files.py
   pcflow/outputs/saving.py
-  pcflow/outputs/scan_reference.py
   pcflow/outputs/sr_codes.py
   pcflow/outputs/structured_report.py
   pcflow/outputs/writing.py
@@ -252,6 +251,7 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/values/privacy.py
   pcflow/values/quality.py
   pcflow/values/scan.py
+  pcflow/values/scan_reference.py
   pcflow/values/seeds.py
   )
 

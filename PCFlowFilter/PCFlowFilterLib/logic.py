@@ -7,7 +7,7 @@ from typing import Any
 from pcflow.pipeline.filtering import Filtering, FilterSettings
 from pcflow.scene import Node, workspace
 from pcflow.scene.filtering import ScanFilter, VolumeFilter, VolumeSource, filters
-from pcflow.scene.filtering.comparison import Comparison
+from pcflow.scene.filtering.comparison import FilterDisplay
 from pcflow.values import PCFlowError
 
 
@@ -104,7 +104,7 @@ class Logic:
             raise PCFlowError(f"{node.GetName()} is a filtered volume. Give a flow scan's node.")
         return one
 
-    def _comparison(self, node: Node) -> Comparison:
+    def _comparison(self, node: Node) -> FilterDisplay:
         self.result(node)
         one = filters().of_node(node)
         if isinstance(one, ScanFilter) and (name := one.flow_scan.vessel_of(node)):

@@ -32,7 +32,7 @@ def _no_swallowed_errors(expected):
 
 @pytest.fixture
 def mrml_scene(request):
-    """`@pytest.mark.slicer_logs(TEXT)` admits what Slicer says about a test's own rough handling."""
+    """`@pytest.mark.slicer_logs(TEXT)` admits what Slicer says of a test's rough handling."""
     import slicer
 
     core.start()

@@ -10,7 +10,7 @@ from pcflow.measurement.agreement import dice
 from pcflow.segmentation.cycle.confidence import Evidence
 from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.cycle.region import Region
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.simulation import KINDS, Jet, random_case, simulate
 from pcflow.values import WarningCode, polygons
 from Testing.shared_data import REAL_CINE_CLICKS
@@ -80,7 +80,7 @@ def test_motion_on_oblong_pixels_is_followed_and_transposing_changes_nothing():
     scan = replace(disc(9, (0.6, 2.0)), **images)
     turned = replace(scan, spacing_mm=(2.0, 0.6), **{k: v.mT for k, v in images.items()})
     click = pcflow.Point(24, 81, frame=0)
-    assert np.abs(locate(Request(scan, click)).centres_mm - xs_mm[:, None]).max() < 2
+    assert np.abs(locate(SegmentRequest(scan, click)).centres_mm - xs_mm[:, None]).max() < 2
     contours = pcflow.segment(scan, click)
     assert 2 * polygons.centroid(contours.points)[:, 0] == pytest.approx(xs_mm, abs=0.3)
     areas = polygons.signed_area(pcflow.segment(turned, pcflow.Point(81, 24, frame=0)).points)

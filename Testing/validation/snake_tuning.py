@@ -8,8 +8,8 @@ import pcflow
 from pcflow.cli.train_shapes import simulated_profiles
 from pcflow.measurement.agreement import dice
 from pcflow.segmentation.bidhult import snakes
-from pcflow.segmentation.bidhult.snakes import Settings
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.bidhult.snakes import SnakeSettings
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.shape_model import DEFAULT_COMPONENT_COUNT, ShapeModel
 from Testing.reporting import Section, Target, table
 from Testing.validation._snake_cases import Subject
@@ -70,12 +70,12 @@ def run():
     models = {count: ShapeModel.train(profiles, count) for count in COMPONENTS}
 
     def by_shape(subject, components, iterations):
-        request = Request(subject.scan, subject.outline(), shape_model=models[components])
-        return snakes.shape_snake(request, Settings(iterations, 1.0))
+        request = SegmentRequest(subject.scan, subject.outline(), shape_model=models[components])
+        return snakes.shape_snake(request, SnakeSettings(iterations, 1.0))
 
     def by_curvature(subject, stiffness, iterations):
-        request = Request(subject.scan, subject.outline())
-        return snakes.curvature_snake(request, Settings(iterations, 1.0, stiffness))
+        request = SegmentRequest(subject.scan, subject.outline())
+        return snakes.curvature_snake(request, SnakeSettings(iterations, 1.0, stiffness))
 
     shape, curvature = snakes.SHAPE_SETTINGS, snakes.CURVATURE_SETTINGS
     shape_table, shape_target = tune(

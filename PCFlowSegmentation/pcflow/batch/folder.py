@@ -22,7 +22,7 @@ WATCHED = (contour_files.FILE_NAME, result_files.FILE_NAME)
 
 
 @dataclass(frozen=True, kw_only=True)
-class State:
+class FolderState:
     """What batch.json holds.
 
     Attributes
@@ -47,18 +47,18 @@ class StudyFolder:
         self.path = path
         self.state = self._read_state()
 
-    def _read_state(self) -> State:
+    def _read_state(self) -> FolderState:
         """Without a sound record nothing counts as the batch's, which is the safe side."""
         file = self.path / FILE_NAME
         if not file.is_file():
-            return State()
+            return FolderState()
         try:
             record = parse_record(file.read_bytes(), "batch", FORMAT_VERSION, str(file))
-            return State(**record["state"])
+            return FolderState(**record["state"])
         except NewerFormatError:
             raise
         except (PCFlowError, KeyError, TypeError):
-            return State()
+            return FolderState()
 
     def answers(self, request: str) -> bool:
         """Whether the study is finished as asked, and nobody has changed its folder since."""
@@ -112,7 +112,7 @@ class StudyFolder:
         write_together({self.path / name: data for name, data in (files | outcome.files).items()})
         kept = {n: own for n, own in old.own.items() if n not in files and (self.path / n).exists()}
         self._write_state(
-            State(
+            FolderState(
                 request=request if outcome.is_final else None,
                 choices=outcome.choices or old.choices,
                 own=kept | new,
@@ -132,7 +132,7 @@ class StudyFolder:
             with suppress(OSError):
                 file.unlink()
 
-    def _write_state(self, state: State) -> None:
+    def _write_state(self, state: FolderState) -> None:
         record = {
             "format": "pcflow-batch",
             "format_version": FORMAT_VERSION,

@@ -31,7 +31,7 @@ DOUBTFUL, FAILED, WARNED, CORRECTED, CLEAN, EMPTY = GROUPS = (
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class Standing:
     """A study's place in the review: by group, then by its least confidence."""
 
     label: str
@@ -44,7 +44,7 @@ class Case:
         return self.group == DOUBTFUL
 
 
-def _case(label: str, study_rows: list[Record]) -> Case:
+def _case(label: str, study_rows: list[Record]) -> Standing:
     statuses = {row["status"] for row in study_rows}
     confidence = min(
         (r["confidence"] for r in study_rows if r.get("confidence") is not None), default=1
@@ -52,14 +52,14 @@ def _case(label: str, study_rows: list[Record]) -> Case:
     codes = rows.codes(study_rows)
     if rows.OK not in statuses:
         (status,) = statuses
-        return Case(label, status, FAILED if status == rows.FAILED else EMPTY, confidence)
+        return Standing(label, status, FAILED if status == rows.FAILED else EMPTY, confidence)
     if any(row.get("corrected") == "yes" for row in study_rows):
         group = CORRECTED
     elif codes & rows.CORRECTABLE or rows.FAILED in statuses or _names_nothing(study_rows):
         group = DOUBTFUL
     else:
         group = WARNED if codes else CLEAN
-    return Case(label, rows.OK, group, confidence)
+    return Standing(label, rows.OK, group, confidence)
 
 
 def _names_nothing(study_rows: list[Record]) -> bool:
@@ -79,7 +79,7 @@ class Summary:
     ) -> None:
         self._out, self._labels = out, list(chain(labels, strays))
         self._loose = {**unsaved, **{name: [rows.failure_row(why)] for name, why in strays.items()}}
-        self.cases: list[Case] = []
+        self.cases: list[Standing] = []
         self._refusals: list[WriteError] = []
 
     def _rows(self, label: str) -> list[Record]:
@@ -143,7 +143,7 @@ class Summary:
             self._try(pages[number], html.encode())
         return pages
 
-    def _card(self, case: Case) -> Record:
+    def _card(self, case: Standing) -> Record:
         study_rows = self._rows(case.label)
         vessels = [row for row in study_rows if row["status"] == rows.OK]
         messages = (tuple(message) for row in vessels for message in row["messages"])

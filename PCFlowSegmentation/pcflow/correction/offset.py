@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from pcflow.correction.static_tissue import StillCells, still_cells
-from pcflow.correction.surface import Surface, fit_surface
+from pcflow.correction.surface import OffsetSurface, fit_surface
 from pcflow.correction.velocity import with_velocity
 from pcflow.values import (
     BoolArray,
@@ -123,7 +123,7 @@ def subtract_offset(scan: Scan, offset: Offset) -> Scan:
     return with_velocity(scan, velocity)
 
 
-def _where_supported(surface: Surface, cells: StillCells, source: Source) -> Offset:
+def _where_supported(surface: OffsetSurface, cells: StillCells, source: Source) -> Offset:
     """Keep the fit where its error is small, or small beside the offset that it removes."""
     error = surface.error_cm_s
     if surface.dissent > MAX_DISSENT:

@@ -23,7 +23,7 @@ UNKNOWN_CM_S = 300.0
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class OffsetSurface:
     """(row, column) maps of the fit and its standard error, and the cells that agree with it.
 
     `dissent` is the share of the tissue's weight that the surface fails to explain.
@@ -36,7 +36,7 @@ class Surface:
     dissent: float
 
 
-def fit_surface(scan: Scan, cells: StillCells, order: int) -> Surface | None:
+def fit_surface(scan: Scan, cells: StillCells, order: int) -> OffsetSurface | None:
     """The polynomial that most tissue agrees on, or None if too little agrees on anything."""
     powers = np.array([(i, j) for i in range(order + 1) for j in range(order + 1 - i)])
     min_cells = MIN_CELLS_PER_TERM * len(powers)
@@ -62,7 +62,7 @@ def fit_surface(scan: Scan, cells: StillCells, order: int) -> Surface | None:
     influence = _solver(terms, weights)
     left_open = UNKNOWN_CM_S * (np.eye(len(powers)) - matmul(influence, terms))
     covariance = matmul(influence * variance, influence.T) + left_open @ left_open.T
-    return Surface(
+    return OffsetSurface(
         order=order,
         value_cm_s=_draw(coefficients, powers, scan.image_shape),
         error_cm_s=np.sqrt(np.abs(_draw(covariance, powers[:, None] + powers, scan.image_shape))),

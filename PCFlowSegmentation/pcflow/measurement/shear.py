@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from pcflow.measurement.shear_walls import Wall
+from pcflow.measurement.shear_walls import ShearWall
 from pcflow.values import BoolArray, FloatArray, PCFlowError
 
 BLOOD_VISCOSITY_MPA_S = 3.5
@@ -45,7 +45,7 @@ class WallShear:
         return self.peak_rate_per_s * self.viscosity_mpa_s / 1000
 
 
-def wall_shear_rates(vectors: FloatArray, wall: Wall) -> FloatArray:
+def wall_shear_rates(vectors: FloatArray, wall: ShearWall) -> FloatArray:
     """(point, 3) in 1/s, for one frame: the inward slope of the velocity along the wall."""
     slopes = np.zeros_like(wall.normals)
     slopes[:, -vectors.shape[-1] :] = wall.slopes_per_mm @ vectors[wall.pixels] * _MM_PER_CM
@@ -55,7 +55,7 @@ def wall_shear_rates(vectors: FloatArray, wall: Wall) -> FloatArray:
 
 def wall_shear(
     vectors: FloatArray,
-    walls: Sequence[Wall | None],
+    walls: Sequence[ShearWall | None],
     *,
     viscosity_mpa_s: float = BLOOD_VISCOSITY_MPA_S,
     durations: FloatArray | None = None,

@@ -20,7 +20,7 @@ _POINTS_PER_BATCH = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Wall:
+class ShearWall:
     """Points along a wall, and the pixels of its lumen.
 
     Attributes
@@ -64,7 +64,7 @@ class _Surface(NamedTuple):
     fit: _Fit
 
 
-def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
+def contour_walls(scan: Scan, contours: Contours) -> list[ShearWall | None]:
     """The wall in each frame, where the contours put it. None where it holds no pixel."""
     coverage = contours.coverage(scan)
     spacing_mm = scan.spacing_xy_mm
@@ -84,19 +84,19 @@ def contour_walls(scan: Scan, contours: Contours) -> list[Wall | None]:
     return walls
 
 
-def mask_walls(masks: BoolArray, spacing_mm: tuple[float, ...]) -> list[Wall | None]:
+def mask_walls(masks: BoolArray, spacing_mm: tuple[float, ...]) -> list[ShearWall | None]:
     """The wall of each of (frame, *space) masks, with `spacing_mm` in the order of those axes.
 
     The image's own edge is not a wall. None where a mask has no wall.
     """
-    walls: list[Wall | None] = []
+    walls: list[ShearWall | None] = []
     for frame, mask in enumerate(masks):
         unchanged = frame > 0 and np.array_equal(mask, masks[frame - 1])
         walls.append(walls[-1] if unchanged else _mask_wall(mask, np.array(spacing_mm)))
     return walls
 
 
-def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> Wall | None:
+def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> ShearWall | None:
     """One point for each face between a pixel inside and one outside, on a smoothed surface."""
     # Twice the blur less the blur of the blur smooths the steps without shrinking the lumen.
     blurred = ndimage.gaussian_filter(mask.astype(np.float32), 1.5, mode="nearest")
@@ -125,7 +125,7 @@ def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> Wall | None:
 
 def _wall(
     surface: _Surface, pixels: tuple[IntArray, ...], spacing_xy_mm: FloatArray, pixel_mm: float
-) -> Wall | None:
+) -> ShearWall | None:
     points_mm, normals, sizes, fit = surface
     if not (sizes.any() and len(pixels[0])):
         return None
@@ -149,7 +149,7 @@ def _wall(
         shape=(len(points), len(centres)),
     )
     normals = np.pad(normals, [(0, 0), (0, 3 - len(pixels))])
-    return Wall(normals, sizes, pixels, near_wall, slopes / pixel_mm)
+    return ShearWall(normals, sizes, pixels, near_wall, slopes / pixel_mm)
 
 
 def _slope_fit(

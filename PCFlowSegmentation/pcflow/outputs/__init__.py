@@ -11,8 +11,8 @@ from pcflow.outputs.contour_files import (
 from pcflow.outputs.formats import csv_bytes, json_bytes
 from pcflow.outputs.result_files import read_results, results_record
 from pcflow.outputs.saving import save
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.outputs.writing import write_together
+from pcflow.values.scan_reference import ScanReference
 
 __all__ = [
     "SavedContours",

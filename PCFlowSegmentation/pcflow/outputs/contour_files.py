@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from pcflow.outputs.formats import Record, parse_record, read_file
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.outputs.writing import WriteError, write_together
 from pcflow.values import Contours, PCFlowError, Scan
 from pcflow.values.quality import describe_frames
+from pcflow.values.scan_reference import ScanReference
 
 FORMAT_VERSION = 1
 FILE_NAME = "contours.json"

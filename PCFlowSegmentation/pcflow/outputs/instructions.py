@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pcflow.outputs.contour_files import SavedContours, required_for, saved_for
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.pipeline import Settings
 from pcflow.pipeline.study import Plan, Study, StudyInputs, analyze_study
 from pcflow.pipeline.study.combining import check_one_study
 from pcflow.reading import ScanEntry, listing, select
 from pcflow.values import Contours, PCFlowError, Scan, Seed
+from pcflow.values.scan_reference import ScanReference
 
 NameInSeries = tuple[str, int | None]
 

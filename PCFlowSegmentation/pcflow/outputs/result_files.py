@@ -11,11 +11,11 @@ import scipy
 from pcflow._version import __version__
 from pcflow.measurement import Flow
 from pcflow.outputs.formats import Record, csv_bytes, parse_record, read_file
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.pipeline import Result, Settings
 from pcflow.pipeline.study import Study, StudyVessel, as_study
 from pcflow.values import PCFlowError
 from pcflow.values.privacy import has_real_name, saved_description
+from pcflow.values.scan_reference import ScanReference
 
 FORMAT_VERSION = 1
 FILE_NAME = "results.json"

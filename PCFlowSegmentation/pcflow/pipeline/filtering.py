@@ -18,7 +18,7 @@ from pcflow.measurement.shear import (
     shear_rate_map,
     wall_shear,
 )
-from pcflow.measurement.shear_walls import Wall, contour_walls, mask_walls
+from pcflow.measurement.shear_walls import ShearWall, contour_walls, mask_walls
 from pcflow.pipeline.analysis import Analysis
 from pcflow.pipeline.results import Vessel
 from pcflow.values import BoolArray, Contours, FloatArray, PCFlowError, QualityWarning, Scan
@@ -52,7 +52,7 @@ class FilterSettings:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class State:
+class FieldState:
     """A field before or after filtering: (..., component) cm/s, its shear-rate map, its wall."""
 
     vectors: FloatArray
@@ -117,8 +117,8 @@ class Filtering:
     settings: FilterSettings
     mask: BoolArray
     membership: FloatArray
-    before: State
-    after: State
+    before: FieldState
+    after: FieldState
     nmse: float
 
     def table(self) -> list[Row]:
@@ -312,13 +312,13 @@ def _filter(
 def _state(
     vectors: FloatArray,
     lumen: BoolArray,
-    walls: list[Wall | None],
+    walls: list[ShearWall | None],
     spacing_mm: tuple[float, ...],
     settings: FilterSettings,
     durations: FloatArray | None = None,
-) -> State:
+) -> FieldState:
     frames = vectors.reshape(*lumen.shape, -1)
-    return State(
+    return FieldState(
         vectors=vectors,
         shear_rate_per_s=shear_rate_map(frames, lumen, spacing_mm).reshape(vectors.shape[:-1]),
         wall=wall_shear(

@@ -10,7 +10,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk
 from pcflow.outputs import columns
 from pcflow.pipeline import Result, Vessel
 from pcflow.pipeline.study import StudyVessel
-from pcflow.scene.nodes import Node, Record
+from pcflow.scene.nodes import Node, SceneRecord
 from pcflow.scene.vessel_nodes import Colour
 from pcflow.values import FloatArray
 
@@ -57,7 +57,7 @@ def fill_table(node: Node, content: Mapping[str, FloatArray | Sequence[str]]) ->
     node.SetAndObserveTable(table)
 
 
-def ensure_table(record: Record, role: str, what: str) -> Node:
+def ensure_table(record: SceneRecord, role: str, what: str) -> Node:
     if (node := record.get(role)) is None:
         node = record.add(role, "vtkMRMLTableNode", f"{record.name} {what}")
         node.SetUseColumnTitleAsColumnHeader(True)
@@ -65,7 +65,7 @@ def ensure_table(record: Record, role: str, what: str) -> Node:
     return node
 
 
-def write_results(record: Record, result: Result) -> None:
+def write_results(record: SceneRecord, result: Result) -> None:
     """A row for each vessel. A warning about the scan stands in every row."""
     vessels = result.vessels.values()
     cells = {"Vessel": list(result.vessels)}
@@ -78,14 +78,14 @@ def write_results(record: Record, result: Result) -> None:
     fill_table(ensure_table(record, "Results", "results"), cells)
 
 
-def write_curves(record: Record, result: Result, colours: Mapping[str, Colour]) -> None:
+def write_curves(record: SceneRecord, result: Result, colours: Mapping[str, Colour]) -> None:
     chart = record.get("Chart") or add_chart(record, "Chart", f"{record.name} flow", "Flow (ml/s)")
     with slicer.util.NodeModify(chart):  # a plot view is built anew at each change of its chart
         _write_series(record, chart, result, colours)
 
 
 def _write_series(
-    record: Record, chart: Node, result: Result, colours: Mapping[str, Colour]
+    record: SceneRecord, chart: Node, result: Result, colours: Mapping[str, Colour]
 ) -> None:
     curves = {f"{name} (ml/s)": vessel.flow.curve_ml_s for name, vessel in result.vessels.items()}
     chart.RemoveAllPlotSeriesNodeIDs()
@@ -109,7 +109,7 @@ def _write_series(
     chart.SetXAxisRange(min(0, result.scan.times_ms[0]), result.scan.times_ms[-1])
 
 
-def mark_frame(record: Record, result: Result, frame: int) -> None:
+def mark_frame(record: SceneRecord, result: Result, frame: int) -> None:
     """Move the chart's vertical line to the frame's time."""
     if (table := record.get("Marker")) is None:
         return
@@ -119,7 +119,7 @@ def mark_frame(record: Record, result: Result, frame: int) -> None:
     fill_table(table, {TIME: np.full(2, result.scan.times_ms[frame]), MARKER: ends})
 
 
-def add_chart(record: Record, role: str, name: str, y_title: str) -> Node:
+def add_chart(record: SceneRecord, role: str, name: str, y_title: str) -> Node:
     chart = record.add(role, "vtkMRMLPlotChartNode", name)
     chart.SetTitleVisibility(False)
     chart.SetXAxisTitle(TIME)
@@ -131,7 +131,7 @@ def add_chart(record: Record, role: str, name: str, y_title: str) -> Node:
 
 
 def ensure_series(
-    record: Record, role: str, table: Node, column: str, colour: Colour, width: float
+    record: SceneRecord, role: str, table: Node, column: str, colour: Colour, width: float
 ) -> Node:
     series = record.get(role) or record.add(role, "vtkMRMLPlotSeriesNode", column)
     series.SetPlotType(series.PlotTypeScatter)

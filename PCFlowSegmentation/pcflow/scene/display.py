@@ -9,8 +9,8 @@ import slicer
 from pcflow.pipeline import Result
 from pcflow.scene import appearance, charts, images, labels
 from pcflow.scene.appearance import Appearance
-from pcflow.scene.nodes import Node, Observations, Record, remove_node
-from pcflow.scene.state import ORIGINAL_VELOCITY, State
+from pcflow.scene.nodes import Node, Observations, SceneRecord, remove_node
+from pcflow.scene.state import ORIGINAL_VELOCITY, ScanState
 from pcflow.scene.velocities import Velocities
 from pcflow.scene.vessel_nodes import VesselNodes, colour_of
 from pcflow.values import BoolArray, Scan
@@ -33,7 +33,7 @@ class Display:
 
     def __init__(
         self,
-        record: Record,
+        record: SceneRecord,
         scan: Scan,
         on_frame: Callable[[], None],
         on_drag: Callable[[VesselNodes], None],
@@ -129,7 +129,7 @@ class Display:
         images.fill_volume(labelmap, self._scan, mask.astype(np.uint8))
         return labelmap
 
-    def update(self, state: State, result: Result) -> None:
+    def update(self, state: ScanState, result: Result) -> None:
         """Make the nodes show `state` and its `result`."""
         self._result = None  # no frame is drawn until all is in step
         is_new = self._record.get("Browser") is None

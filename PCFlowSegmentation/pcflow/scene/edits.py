@@ -1,4 +1,4 @@
-"""The changes that a user can ask for, each from one `State` to the next. No nodes here."""
+"""The changes that a user can ask for, each from one `ScanState` to the next. No nodes here."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from pcflow.outputs import SavedContours
 from pcflow.pipeline import Analysis
-from pcflow.scene.state import State, VesselState
+from pcflow.scene.state import ScanState, VesselState
 from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Seed, polygons
 from pcflow.values.anatomy import neutral_name, usual_name
 
@@ -29,11 +29,11 @@ def tidy_name(name: str) -> str:
     return usual_name(name) or " ".join(name.split())
 
 
-def unused_name(state: State) -> str:
+def unused_name(state: ScanState) -> str:
     return next(name for name in map(neutral_name, count(1)) if state.find(name) is None)
 
 
-def add_vessel(state: State, analysis: Analysis, name: str, seed: Seed | Contours) -> State:
+def add_vessel(state: ScanState, analysis: Analysis, name: str, seed: Seed | Contours) -> ScanState:
     """Under a name that is taken, the vessel is segmented again round its corrected frames."""
     old = state.find(name)
     if isinstance(seed, Contours):
@@ -50,7 +50,7 @@ def add_vessel(state: State, analysis: Analysis, name: str, seed: Seed | Contour
     return state.with_changed(old, contours=analysis.segment(seed, old.contours), seed=seed)
 
 
-def add_found(state: State, found: Mapping[str, Contours]) -> State:
+def add_found(state: ScanState, found: Mapping[str, Contours]) -> ScanState:
     """Vessels that are marked already stay as they are, and keep their names."""
     for name, contours in found.items():
         if not any(_overlap(contours, vessel.contours) for vessel in state.vessels):
@@ -65,7 +65,7 @@ def _overlap(one: Contours, other: Contours) -> bool:
     )
 
 
-def protect_corrections(state: State, saved: SavedContours) -> None:
+def protect_corrections(state: ScanState, saved: SavedContours) -> None:
     def loses_some(old: Contours, new: Contours) -> bool:
         return not all(np.array_equal(old.points[f], new.points[f]) for f in old.edited)
 
@@ -78,7 +78,7 @@ def protect_corrections(state: State, saved: SavedContours) -> None:
         raise CorrectionsAtStakeError(names)
 
 
-def add_saved(state: State, saved: SavedContours) -> State:
+def add_saved(state: ScanState, saved: SavedContours) -> ScanState:
     """A saved vessel takes the place of the one with its name."""
     for name, contours in saved.contours.items():
         flip = name in saved.flipped
@@ -89,7 +89,7 @@ def add_saved(state: State, saved: SavedContours) -> State:
     return state
 
 
-def rename(state: State, name: str, new_name: str) -> State:
+def rename(state: ScanState, name: str, new_name: str) -> ScanState:
     vessel, new_name = state.vessel(name), tidy_name(new_name)
     if state.find(new_name) not in (None, vessel):
         raise PCFlowError(f"There is a vessel {new_name} already. Choose another name.")
@@ -97,11 +97,11 @@ def rename(state: State, name: str, new_name: str) -> State:
 
 
 def redraw(
-    state: State,
+    state: ScanState,
     vessel: VesselState,
     outlines: Mapping[int, FloatArray],
     handles: Mapping[int, FloatArray] | None = None,
-) -> State:
+) -> ScanState:
     """Replace whole frames by (node, 2) outlines, and mark them as edited."""
     contours = _with_enough_nodes(vessel.contours)
     for frame, outline in outlines.items():
@@ -121,7 +121,7 @@ def _with_enough_nodes(contours: Contours) -> Contours:
     return replace(contours, points=points.reshape(contours.frame_count, -1, 2))
 
 
-def segment_again(state: State, analysis: Analysis, vessel: VesselState) -> State:
+def segment_again(state: ScanState, analysis: Analysis, vessel: VesselState) -> ScanState:
     """From the vessel's seed, or else from its own outline. Corrected frames stay as they are."""
     contours = vessel.contours
     widest = int(np.abs(polygons.signed_area(contours.points)).argmax())

@@ -13,11 +13,11 @@ from pcflow.outputs import SavedContours, load_contours
 from pcflow.pipeline import Analysis, Result, Settings, Vessel
 from pcflow.scene import edits, images, markups, space
 from pcflow.scene.display import Display
-from pcflow.scene.nodes import Node, Record
+from pcflow.scene.nodes import Node, SceneRecord
 from pcflow.scene.state import (
     ORIGINAL_VELOCITY,
     PHANTOM,
-    State,
+    ScanState,
     VesselState,
     read_state,
     write_state,
@@ -54,15 +54,15 @@ class FlowScan:
         Where its results were last saved or opened from, in this session.
     """
 
-    def __init__(self, owner: Owner, record: Record, scan: Scan) -> None:
+    def __init__(self, owner: Owner, record: SceneRecord, scan: Scan) -> None:
         self._owner, self.record, self.scan = owner, record, scan
         self.velocities = Velocities(record, scan)
         self.display = Display(record, scan, owner.frame_changed, self._on_drag)
         self.neighbours_follow = True
         self.results_folder: Path | None = None
         self._is_open = True
-        self._past: list[State] = []
-        self._future: list[State] = []
+        self._past: list[ScanState] = []
+        self._future: list[ScanState] = []
         self._analysis: Analysis | None = None
         self._measured: dict[VesselState, Vessel] = {}
         self._state = read_state(record, scan)
@@ -302,7 +302,7 @@ class FlowScan:
     def redo(self) -> None:
         self._step(self._future, self._past)
 
-    def _step(self, source: list[State], target: list[State]) -> None:
+    def _step(self, source: list[ScanState], target: list[ScanState]) -> None:
         present = self._current()
         if source:
             with self._owner.changing():
@@ -325,12 +325,12 @@ class FlowScan:
             state = replace(state, settings=replace(state.settings, phantom=None))
         self._commit(state)
 
-    def _possible(self, state: State) -> State:
+    def _possible(self, state: ScanState) -> ScanState:
         if state.settings.velocity_label in self.velocities.names:
             return state
         return replace(state, settings=replace(state.settings, velocity_label=ORIGINAL_VELOCITY))
 
-    def _current(self) -> State:
+    def _current(self) -> ScanState:
         self.take_painting()
         return self._state
 
@@ -344,14 +344,14 @@ class FlowScan:
         self._is_open = False
         self.display.release()
 
-    def _commit(self, state: State) -> None:
+    def _commit(self, state: ScanState) -> None:
         if (before := self._state) is not state:
             with self._owner.changing():
                 self._enter(state)
                 self._past.append(before)
                 self._future.clear()
 
-    def _enter(self, state: State) -> None:
+    def _enter(self, state: ScanState) -> None:
         analysis = self._analyse(state.settings)
         known = self._measured if analysis is self._analysis else {}
         measured = {

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from numpy.typing import NDArray
 
-from pcflow.scene.nodes import Node, Record
+from pcflow.scene.nodes import Node, SceneRecord
 from pcflow.scene.space import pixels_to_ras_matrix
 from pcflow.values import (
     FloatArray,
@@ -38,7 +38,7 @@ def image_roles(prefix: str = "") -> list[str]:
     return [f"{prefix}{name.title()}" for name in ARRAYS]
 
 
-def write_scan(record: Record, scan: Scan, prefix: str = "") -> None:
+def write_scan(record: SceneRecord, scan: Scan, prefix: str = "") -> None:
     """Store a scan under the roles `image_roles(prefix)`."""
     facts = {f.name: getattr(scan, f.name) for f in fields(scan) if f.name not in ARRAYS}
     identity = asdict(scan.identity) | {"description": saved_description(scan.identity)}
@@ -55,7 +55,7 @@ def write_scan(record: Record, scan: Scan, prefix: str = "") -> None:
             write_sequence(record, role, f"{prefix.lower()} {name}".strip(), scan, frames)
 
 
-def read_scan(record: Record, prefix: str = "") -> Scan:
+def read_scan(record: SceneRecord, prefix: str = "") -> Scan:
     facts = record.read(f"{prefix}Scan")
     magnitude, velocity, vectors = map(record.get, image_roles(prefix))
     if magnitude is None or velocity is None:
@@ -77,7 +77,7 @@ def read_scan(record: Record, prefix: str = "") -> Scan:
     return Scan(**facts)
 
 
-def add_sequence(record: Record, role: str, name: str) -> Node:
+def add_sequence(record: SceneRecord, role: str, name: str) -> Node:
     record.remove(role)
     sequence = record.add(role, "vtkMRMLSequenceNode", name)
     sequence.SetIndexName("time")
@@ -89,7 +89,9 @@ def index_values(scan: Scan) -> list[str]:
     return [f"{time_ms:.7g}" for time_ms in scan.times_ms]
 
 
-def write_sequence(record: Record, role: str, what: str, scan: Scan, frames: FloatArray) -> Node:
+def write_sequence(
+    record: SceneRecord, role: str, what: str, scan: Scan, frames: FloatArray
+) -> Node:
     """(frame, row, column) or (frame, row, column, 3) images that lie on `scan`."""
     sequence = add_sequence(record, role, f"{record.name} {what} frames")
     has_vectors = frames.ndim == 4

@@ -23,7 +23,7 @@ class EventLoop:
     later: Callable[[Callable[[], None]], object] = staticmethod(lambda action: action())
 
 
-class Record:
+class SceneRecord:
     """The hidden node that stands for one scan: JSON parameters, and other nodes by role.
 
     Slicer saves both with the scene, and mends the references when one scene is added to another.

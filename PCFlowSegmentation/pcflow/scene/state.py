@@ -10,7 +10,7 @@ import numpy as np
 from pcflow.outputs import contours_from_text, contours_to_text
 from pcflow.pipeline import Settings
 from pcflow.scene import images
-from pcflow.scene.nodes import Record
+from pcflow.scene.nodes import SceneRecord
 from pcflow.segmentation import ShapeModel
 from pcflow.values import Box, Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed
 
@@ -36,7 +36,7 @@ class VesselState:
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class ScanState:
     settings: Settings = field(default_factory=Settings)
     vessels: tuple[VesselState, ...] = ()
 
@@ -70,7 +70,7 @@ class State:
         return replace(self, vessels=tuple(v for v in self.vessels if v.name not in names))
 
 
-def write_state(record: Record, scan: Scan, state: State, stored: State) -> None:
+def write_state(record: SceneRecord, scan: Scan, state: ScanState, stored: ScanState) -> None:
     """Bring the record from `stored` to `state`."""
     settings = state.settings
     if settings.phantom is not stored.settings.phantom:
@@ -94,15 +94,15 @@ def write_state(record: Record, scan: Scan, state: State, stored: State) -> None
     record.write("Vessels", [_vessel_entry(vessel) for vessel in state.vessels])
 
 
-def read_state(record: Record, scan: Scan) -> State:
+def read_state(record: SceneRecord, scan: Scan) -> ScanState:
     saved = record.read("Settings")
     if saved is None:
-        return State()
+        return ScanState()
     model = saved["shape_model"]
     saved["shape_model"] = model and ShapeModel.from_bytes(base64.b64decode(model))
     saved["phantom"] = images.read_scan(record, PHANTOM) if saved["phantom"] else None
     vessels = (_read_vessel(record, scan, entry) for entry in record.read("Vessels"))
-    return State(Settings(**saved), tuple(vessels))
+    return ScanState(Settings(**saved), tuple(vessels))
 
 
 def _vessel_entry(vessel: VesselState) -> dict[str, Any]:
@@ -116,7 +116,7 @@ def _vessel_entry(vessel: VesselState) -> dict[str, Any]:
     }
 
 
-def _read_vessel(record: Record, scan: Scan, entry: dict[str, Any]) -> VesselState:
+def _read_vessel(record: SceneRecord, scan: Scan, entry: dict[str, Any]) -> VesselState:
     saved = contours_from_text(record.node.GetParameter(f"Contours{entry['key']}"), scan)
     ((name, contours),) = saved.contours.items()
     return VesselState(

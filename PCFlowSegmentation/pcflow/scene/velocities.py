@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from pcflow.scene import images
-from pcflow.scene.nodes import Node, Record
+from pcflow.scene.nodes import Node, SceneRecord
 from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.values import FloatArray, PCFlowError, Scan
 
@@ -12,7 +12,7 @@ from pcflow.values import FloatArray, PCFlowError, Scan
 class Velocities:
     """Each is in the terms of the original: cm/s, the scanner's sign, the offset still in it."""
 
-    def __init__(self, record: Record, scan: Scan) -> None:
+    def __init__(self, record: SceneRecord, scan: Scan) -> None:
         self._record, self._scan = record, scan
 
     def _entries(self) -> dict[str, Any]:

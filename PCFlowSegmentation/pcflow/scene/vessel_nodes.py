@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 
 from pcflow.scene import images, labelmaps, labels, markups, space
-from pcflow.scene.nodes import Node, Observations, Record, name_apart
+from pcflow.scene.nodes import Node, Observations, SceneRecord, name_apart
 from pcflow.scene.state import VesselState
 from pcflow.values import FloatArray, Scan
 
@@ -30,7 +30,7 @@ class VesselNodes:
 
     def __init__(
         self,
-        record: Record,
+        record: SceneRecord,
         browser: Node,
         scan: Scan,
         vessel: VesselState,

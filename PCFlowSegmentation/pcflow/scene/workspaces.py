@@ -13,7 +13,7 @@ import slicer
 from pcflow.outputs import ScanReference
 from pcflow.scene import images, views
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import EventLoop, Node, Observations, Record, name_apart
+from pcflow.scene.nodes import EventLoop, Node, Observations, SceneRecord, name_apart
 from pcflow.values import Identity, PCFlowError, Scan
 from pcflow.values.privacy import saved_description
 
@@ -52,7 +52,7 @@ class Workspace:
         self.current: FlowScan | None = None
         self.problems: dict[Node, str] = {}
         self._watched: dict[Node, _Watched] = {}
-        self._doomed: list[Record] = []
+        self._doomed: list[SceneRecord] = []
         self._held: dict[Node, int] = {}
         self._depth = 0
         self._observations = Observations()
@@ -83,7 +83,7 @@ class Workspace:
             if _is_same(scan, flow_scan.scan):
                 return self._open_again(flow_scan, scan.identity)
         with self.changing():
-            record = Record.create(_title(scan.identity))
+            record = SceneRecord.create(_title(scan.identity))
             try:
                 images.write_scan(record, scan)
                 flow_scan = self._watch(record, scan)
@@ -163,7 +163,7 @@ class Workspace:
         except PCFlowError as error:
             logger.error("%s", error)
 
-    def _watch(self, record: Record, scan: Scan) -> FlowScan:
+    def _watch(self, record: SceneRecord, scan: Scan) -> FlowScan:
         checksum = zlib.crc32(np.ascontiguousarray(scan.velocity).data)
         if record.read("Checksum") not in (None, checksum):
             raise PCFlowError(
@@ -197,7 +197,7 @@ class Workspace:
     def _after_close(self) -> None:
         self._closing_hierarchy = None
 
-    def _remove(self, record: Record, *, with_folder: bool) -> None:
+    def _remove(self, record: SceneRecord, *, with_folder: bool) -> None:
         folder = record.folder()
         self._forget(record.node)
         record.remove("Browser", *record.roles())
@@ -223,7 +223,7 @@ class Workspace:
             while self._held:
                 browser, was_held = self._held.popitem()
                 browser.EndModify(was_held)
-            for record in reversed(Record.in_scene()):  # the newcomers give way
+            for record in reversed(SceneRecord.in_scene()):  # the newcomers give way
                 for node in record.nodes():
                     name_apart(node, node.GetName())
 
@@ -238,7 +238,7 @@ class Workspace:
                 self._check(flow_scan)
             self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
             known = [*self._watched, *self.problems, *(record.node for record in self._doomed)]
-            opened = [self._read(r) for r in Record.in_scene() if r.node not in known]
+            opened = [self._read(r) for r in SceneRecord.in_scene() if r.node not in known]
             shown = [one for one in opened if one and one.record.read("Shown")]
             if shown or (self.current is None and self.scans):
                 self.show((shown or self.scans)[-1])
@@ -261,7 +261,7 @@ class Workspace:
             while self._doomed:
                 self._remove(self._doomed.pop(), with_folder=False)
 
-    def _read(self, record: Record) -> FlowScan | None:
+    def _read(self, record: SceneRecord) -> FlowScan | None:
         try:
             record.check_version()
             try:
@@ -275,7 +275,7 @@ class Workspace:
             return None
 
 
-def _stamps(record: Record) -> list[tuple[int, ...]]:
+def _stamps(record: SceneRecord) -> list[tuple[int, ...]]:
     return [images.stamp(record.get(role)) for role in images.image_roles()]
 
 

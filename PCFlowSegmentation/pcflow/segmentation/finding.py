@@ -9,7 +9,7 @@ from scipy import ndimage
 from pcflow.segmentation.cycle import refined_contours
 from pcflow.segmentation.cycle.locating import locate
 from pcflow.segmentation.methods import DEFAULT_METHOD, segment
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, Point, Scan, polygons
@@ -81,7 +81,7 @@ def _segment_peaks(
             continue
         try:
             check_seed(scan, click)
-            track = locate(request := Request(scan, click, shape_model=shape_model))
+            track = locate(request := SegmentRequest(scan, click, shape_model=shape_model))
             if holds_another(track.walls_mm[0] / scan.spacing_xy_mm, *too_small):
                 continue
             contours = refined_contours(request, track)

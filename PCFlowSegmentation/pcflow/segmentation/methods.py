@@ -6,13 +6,13 @@ from pkgutil import resolve_name
 import numpy as np
 
 from pcflow.segmentation.cycle.confidence import Evidence
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import Contours, FloatArray, Scan, Seed, polygons
 from pcflow.values.errors import choose
 
-# Each is a function from a Request to Contours, imported on first use.
+# Each is a function from a SegmentRequest to Contours, imported on first use.
 METHODS = {
     "whole-cycle": "pcflow.segmentation.cycle:whole_cycle",
     "shape-snake": "pcflow.segmentation.bidhult:shape_snake",
@@ -48,7 +48,7 @@ def segment(
     keep = keep if keep is not None and keep.edited else None
     if keep is not None:
         keep.coverage(scan)  # refuses contours that do not fit this scan
-    found: Contours = run(Request(scan, seed, keep, shape_model))
+    found: Contours = run(SegmentRequest(scan, seed, keep, shape_model))
     if (confidence := found.confidence) is None:
         confidence = Evidence.of(scan, found).confidence
         found = replace(found, confidence=confidence)

@@ -7,7 +7,7 @@ from pcflow.values import Contours, Scan, Seed
 
 
 @dataclass(frozen=True)
-class Request:
+class SegmentRequest:
     """A seed that has been checked against its scan.
 
     A method lets the edited frames of `keep` guide their neighbours; `segment` then puts those

@@ -11,11 +11,11 @@ import numpy as np
 from pcflow.outputs import contour_files, result_files
 from pcflow.outputs.formats import Record
 from pcflow.outputs.saving import MASKS_NAME
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.reading import read_masks
 from pcflow.reading.volumes import SUFFIX, Volume
 from pcflow.values import Contours, FloatArray, PCFlowError, pixel_coverage
 from pcflow.values.anatomy import usual_name
+from pcflow.values.scan_reference import ScanReference
 
 SAVED_NAMES = (result_files.FILE_NAME, contour_files.FILE_NAME)
 
@@ -47,7 +47,7 @@ class Drawn:
 
 
 @dataclass(frozen=True)
-class Case:
+class StudySide:
     """One study on one side. `folder` is where it was saved, and `who` is from results.json."""
 
     vessels: list[Drawn]
@@ -85,21 +85,21 @@ def stem(mask: Path) -> str:
     return re.sub(r"(?i)(\.(seq|seg))+$", "", SUFFIX.sub("", mask.name))
 
 
-def read_case(files: list[Path]) -> Case:
+def read_case(files: list[Path]) -> StudySide:
     """A results.json brings the contours.json beside it; a contours.json alone stays alone."""
     first = files[0]
     if SUFFIX.search(first.name):
-        return Case([vessel for file in files for vessel in _masks(file)], {}, first.parent)
+        return StudySide([vessel for file in files for vessel in _masks(file)], {}, first.parent)
     results = next((file for file in files if _holds_results(file)), None)
     if results is None:
-        return Case(_contours(first), {}, first.parent)
+        return StudySide(_contours(first), {}, first.parent)
     beside = results.with_name(contour_files.FILE_NAME)
     has_contours = results.name == result_files.FILE_NAME and beside.is_file()
     drawn = _contours(beside) if has_contours else []
     record = result_files.read_results(results)
     try:
         vessels = [_measured(record, one, drawn) for one in record["vessels"].values()]
-        return Case(vessels, dict(record["quantities"]), first.parent, dict(record["study"]))
+        return StudySide(vessels, dict(record["quantities"]), first.parent, dict(record["study"]))
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise PCFlowError(f"{results} is damaged. Save the results again.") from error
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pcflow.outputs.comparison.cases import Case, Drawn, find_cases, read_case, stem
+from pcflow.outputs.comparison.cases import Drawn, StudySide, find_cases, read_case, stem
 from pcflow.outputs.comparison.labels import Cases, label_alike
 from pcflow.outputs.comparison.matching import Match, difference, match_vessels
 from pcflow.outputs.comparison.measuring import Images
@@ -109,7 +109,7 @@ class _Comparer:
         self._root, self._notes, self._images = images, notes, Images()
         self.people: dict[str, Record] = {}
 
-    def pairs(self, label: str, a: Case, b: Case) -> list[Pair]:
+    def pairs(self, label: str, a: StudySide, b: StudySide) -> list[Pair]:
         if any(vessel.scan for vessel in a.vessels + b.vessels):
             self.people[label] = b.who | a.who
         matches = match_vessels(a.vessels, b.vessels)
@@ -124,7 +124,7 @@ class _Comparer:
             pairs.append(Pair(study=label, vessel=STUDY, scores={}, values=values))
         return pairs
 
-    def _pair(self, label: str, match: Match, cases: tuple[Case, Case]) -> Pair:
+    def _pair(self, label: str, match: Match, cases: tuple[StudySide, StudySide]) -> Pair:
         a, b, overlap = match.a, match.b, match.overlap
         numbers = [dict(a.numbers), dict(b.numbers)]
         if not all(numbers) and (sources := self._sources(label, cases)):
@@ -165,7 +165,7 @@ class _Comparer:
             values=values,
         )
 
-    def _sources(self, label: str, cases: tuple[Case, Case]) -> list[Path]:
+    def _sources(self, label: str, cases: tuple[StudySide, StudySide]) -> list[Path]:
         for case in cases:
             if linked := linked_sources(case.folder, self._root):
                 return linked
@@ -175,7 +175,7 @@ class _Comparer:
         return [next(filter(Path.exists, [own, Path(f"{own}.zip"), *own.parents]))]
 
 
-def _unmatched(side: str, vessels: list[Drawn], other: Case) -> Iterator[str]:
+def _unmatched(side: str, vessels: list[Drawn], other: StudySide) -> Iterator[str]:
     for vessel in vessels:
         reasons = [difference(vessel, one) for one in other.vessels]
         if reasons and all(reasons):

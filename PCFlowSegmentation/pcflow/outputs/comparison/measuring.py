@@ -8,12 +8,12 @@ from pcflow.outputs.comparison.cases import Drawn
 from pcflow.outputs.comparison.matching import difference, mask_on
 from pcflow.outputs.comparison.statistics import VESSEL_QUANTITIES
 from pcflow.outputs.formats import Record
-from pcflow.outputs.scan_reference import ScanReference
 from pcflow.pipeline import Analysis, Settings
 from pcflow.pipeline.study.running import load_asking
 from pcflow.reading import ScanEntry, find
 from pcflow.values import PCFlowError, Scan
 from pcflow.values.masks import contours_from_masks
+from pcflow.values.scan_reference import ScanReference
 
 
 class Images:

@@ -7,7 +7,7 @@ from pcflow.scene import appearance
 from pcflow.scene.filtering import layout, maps, numbers
 from pcflow.scene.filtering.arrows import Arrows
 from pcflow.scene.filtering.subject import Subject
-from pcflow.scene.nodes import Node, Record, name_apart
+from pcflow.scene.nodes import Node, SceneRecord, name_apart
 from pcflow.values import FloatArray
 
 PREFIX = "Filter"  # of every role that is a comparison's
@@ -15,7 +15,7 @@ MAIN_3D_VIEW = "vtkMRMLViewNode1"
 ARROWS = {"Before": "FilterArrowsBefore", "After": "FilterArrowsAfter"}
 
 
-class Comparison:
+class FilterDisplay:
     """Maps and arrows hold one frame, and are filled anew as the cine moves.
 
     Attributes
@@ -26,7 +26,7 @@ class Comparison:
         Whether a volume's arrows are those of the slice in view, or else of its middle slice.
     """
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: SceneRecord) -> None:
         self._record = record
         self.subject: Subject | None = None
         self.arrows: Arrows | None = None

@@ -5,7 +5,7 @@ import numpy as np
 from pcflow.pipeline.filtering import Filtering, VesselFiltering
 from pcflow.scene import charts
 from pcflow.scene.filtering.subject import Subject, describe
-from pcflow.scene.nodes import Record
+from pcflow.scene.nodes import SceneRecord
 from pcflow.values import FloatArray
 
 TABLE, CURVES, MARKER = "FilterTable", "FilterCurves", "FilterMarker"
@@ -27,7 +27,7 @@ def table_rows(filtering: Filtering) -> list[tuple[str, ...]]:
     return [(row.label, *row.texts, row.unit) for row in filtering.table()]
 
 
-def write_table(record: Record, subject: Subject) -> None:
+def write_table(record: SceneRecord, subject: Subject) -> None:
     """Below the numbers stands what must go with them into any file."""
     filtering = subject.filtering
     settings = filtering.settings
@@ -39,7 +39,7 @@ def write_table(record: Record, subject: Subject) -> None:
     charts.fill_table(table, dict(zip(HEADER, zip(*rows, strict=True), strict=True)))
 
 
-def write_charts(record: Record, subject: Subject) -> None:
+def write_charts(record: SceneRecord, subject: Subject) -> None:
     """A single frame has no curves, and only a scan's vessel has a flow."""
     if subject.frame_count == 1:
         return
@@ -66,7 +66,7 @@ def write_charts(record: Record, subject: Subject) -> None:
             chart.AddAndObservePlotSeriesNodeID(series.GetID())
 
 
-def mark_frame(record: Record, subject: Subject, frame: int) -> None:
+def mark_frame(record: SceneRecord, subject: Subject, frame: int) -> None:
     """Move each chart's vertical line."""
     if (table := record.get(MARKER)) is None:
         return

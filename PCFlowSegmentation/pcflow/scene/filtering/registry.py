@@ -14,7 +14,7 @@ from pcflow.scene.filtering.scan_filter import ScanFilter
 from pcflow.scene.filtering.sources import VolumeSource
 from pcflow.scene.filtering.volume_filter import MODULE_NAME, VolumeFilter, filter_source
 from pcflow.scene.flow_scan import FlowScan
-from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.nodes import Node, Observations, SceneRecord
 from pcflow.scene.workspaces import Listener, workspace
 from pcflow.values import PCFlowError
 
@@ -221,14 +221,14 @@ class Filters:
         known = [*self.problems, *(one.record.node for one in self.volumes)]
         for node in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode"):
             if node.GetModuleName() == MODULE_NAME and node not in known:
-                self._read(Record(node))
+                self._read(SceneRecord(node))
         for one in list(self.volumes):
             one.follow()
             if not (one.record.node.GetScene() and one.output and one.source):
                 self.volumes.remove(one)
                 self.remove(one)
 
-    def _read(self, record: Record) -> None:
+    def _read(self, record: SceneRecord) -> None:
         try:
             record.check_version()
             one = VolumeFilter(record, self._draw_frames)

@@ -19,7 +19,7 @@ from pcflow.pipeline.filtering import (
 )
 from pcflow.scene import images, space
 from pcflow.scene.filtering import stored
-from pcflow.scene.filtering.comparison import Comparison
+from pcflow.scene.filtering.comparison import FilterDisplay
 from pcflow.scene.filtering.subject import Subject, describe
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node
@@ -60,7 +60,7 @@ class ScanFilter:
 
     def __init__(self, flow_scan: FlowScan) -> None:
         self.flow_scan, self._record = flow_scan, flow_scan.record
-        self.comparison = Comparison(self._record)
+        self.comparison = FilterDisplay(self._record)
         self.settings = stored.read_settings(self._record)
         self._outcomes: _Outcomes = {}
         self._is_written = self.settings is None

@@ -3,12 +3,12 @@
 from dataclasses import asdict
 
 from pcflow.pipeline.filtering import FilterSettings
-from pcflow.scene.nodes import Record
+from pcflow.scene.nodes import SceneRecord
 
 PARAMETER = "FilterSettings"
 
 
-def write_settings(record: Record, settings: FilterSettings | None) -> None:
+def write_settings(record: SceneRecord, settings: FilterSettings | None) -> None:
     # numpy's integers are accepted as settings, but not by JSON.
     values = settings and {
         name: value.item() if hasattr(value, "item") else value
@@ -17,6 +17,6 @@ def write_settings(record: Record, settings: FilterSettings | None) -> None:
     record.write(PARAMETER, values)
 
 
-def read_settings(record: Record) -> FilterSettings | None:
+def read_settings(record: SceneRecord) -> FilterSettings | None:
     saved = record.read(PARAMETER)
     return None if saved is None else FilterSettings(**saved)

@@ -14,10 +14,10 @@ from scipy import ndimage
 
 from pcflow.pipeline.filtering import Filtering, FilterSettings, filter_field
 from pcflow.scene.filtering import sources, stored
-from pcflow.scene.filtering.comparison import Comparison
+from pcflow.scene.filtering.comparison import FilterDisplay
 from pcflow.scene.filtering.sources import VolumeSource
 from pcflow.scene.filtering.subject import Subject
-from pcflow.scene.nodes import Node, Observations, Record
+from pcflow.scene.nodes import Node, Observations, SceneRecord
 from pcflow.scene.workspaces import workspace
 from pcflow.values import PCFlowError
 
@@ -40,15 +40,15 @@ class VolumeFilter:
         Empty once the result is out of date.
     """
 
-    def __init__(self, record: Record, on_frame: Callable[[], None]) -> None:
+    def __init__(self, record: SceneRecord, on_frame: Callable[[], None]) -> None:
         self.record, self._on_frame = record, on_frame
-        self.comparison = Comparison(record)
+        self.comparison = FilterDisplay(record)
         self._observations = Observations()
         self._stamps: dict[Node, list[object]] = {}
 
     @classmethod
     def create(cls, source: VolumeSource, on_frame: Callable[[], None]) -> Self:
-        return cls(Record.create(source.name, MODULE_NAME), on_frame)
+        return cls(SceneRecord.create(source.name, MODULE_NAME), on_frame)
 
     @property
     def settings(self) -> FilterSettings | None:

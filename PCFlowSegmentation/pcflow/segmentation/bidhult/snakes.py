@@ -15,14 +15,14 @@ from pcflow.segmentation.bidhult.reconstruction import (
 from pcflow.segmentation.bidhult.tracking import track_rigid_motion
 from pcflow.segmentation.closeup import Closeup, sample
 from pcflow.segmentation.kept_frames import follow_kept_frames, outward_order
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.seeding import initial_outline
 from pcflow.segmentation.shape_model import ANGLE_COUNT, Resampling, ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, polygons
 
 
 @dataclass(frozen=True)
-class Settings:
+class SnakeSettings:
     """What the paper tunes. `python -m Testing.validation snake_tuning` compares the choices.
 
     Attributes
@@ -40,14 +40,14 @@ class Settings:
     stiffness: float = 0.0
 
 
-SHAPE_SETTINGS = Settings(iterations=12, scale=1.03)
-CURVATURE_SETTINGS = Settings(iterations=6, scale=1.04, stiffness=10.0)
+SHAPE_SETTINGS = SnakeSettings(iterations=12, scale=1.03)
+CURVATURE_SETTINGS = SnakeSettings(iterations=6, scale=1.04, stiffness=10.0)
 # A seed is carried through dim frames to the first bright one by a stiff curvature snake.
 CARRYING_ITERATIONS = 12
 CARRYING_STIFFNESS = 100.0
 
 
-def shape_snake(request: Request, settings: Settings = SHAPE_SETTINGS) -> Contours:
+def shape_snake(request: SegmentRequest, settings: SnakeSettings = SHAPE_SETTINGS) -> Contours:
     """The paper's method: free deformation of each frame, then the shape model's nearest shape."""
     model = request.shape_model or ShapeModel.bundled()
     resampling = Resampling(request.scan.times_ms / request.scan.rr_ms, ANGLE_COUNT)
@@ -62,7 +62,9 @@ def shape_snake(request: Request, settings: Settings = SHAPE_SETTINGS) -> Contou
     return cine.contours(settings.scale)
 
 
-def curvature_snake(request: Request, settings: Settings = CURVATURE_SETTINGS) -> Contours:
+def curvature_snake(
+    request: SegmentRequest, settings: SnakeSettings = CURVATURE_SETTINGS
+) -> Contours:
     """The paper's comparator: the same steps, with a curvature force for the shape model."""
     relaxation = relaxation_matrix(ANGLE_COUNT, settings.stiffness)
     cine = _TrackedCine(request)
@@ -82,7 +84,7 @@ def rescale(walls: FloatArray, scale: float) -> FloatArray:
 class _TrackedCine:
     """The state that both snakes work on: each frame's centre and radii, at first the seed's."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: SegmentRequest) -> None:
         self._request = request
         scan, keep = request.scan, request.keep
         seed = initial_outline(scan, request.seed)

@@ -4,23 +4,23 @@ import numpy as np
 
 from pcflow.segmentation.cycle.confidence import is_still
 from pcflow.segmentation.cycle.locating import locate
-from pcflow.segmentation.cycle.refinement import Wall, refine
+from pcflow.segmentation.cycle.refinement import WallFit, refine
 from pcflow.segmentation.cycle.region import Region
 from pcflow.segmentation.cycle.tracking import Track
 from pcflow.segmentation.kept_frames import follow_kept_frames
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed, polygons
 
 NODE_COUNT = 80
 CLICK_TOLERANCE_MM = 2.0
 
 
-def whole_cycle(request: Request) -> Contours:
+def whole_cycle(request: SegmentRequest) -> Contours:
     """Segment every frame at once; docs/methods.md describes the steps."""
     return refined_contours(request, locate(request))
 
 
-def refined_contours(request: Request, track: Track) -> Contours:
+def refined_contours(request: SegmentRequest, track: Track) -> Contours:
     """The steps after `locate`."""
     scan, keep = request.scan, request.keep
     wall = _find_wall(request, track)
@@ -33,7 +33,7 @@ def refined_contours(request: Request, track: Track) -> Contours:
 
 def first_outline(scan: Scan, seed: Seed) -> Outline:
     """The wall of the seed's vessel, on the frame that shows it best."""
-    track = locate(request := Request(scan, seed))
+    track = locate(request := SegmentRequest(scan, seed))
     frame, wall = track.guess.frame, _find_wall(request, track)
     if isinstance(seed, Outline):
         return Outline(seed.points, frame)
@@ -41,19 +41,19 @@ def first_outline(scan: Scan, seed: Seed) -> Outline:
     return Outline(wall_mm / scan.spacing_xy_mm, frame)
 
 
-def _find_wall(request: Request, track: Track) -> Wall:
+def _find_wall(request: SegmentRequest, track: Track) -> WallFit:
     wall = refine(track, request.shape_model)
     if isinstance(request.seed, Point) and request.keep is None:
         _check_click(request.scan, request.seed, wall)
     return wall
 
 
-def _node_radii_mm(wall: Wall) -> FloatArray:
+def _node_radii_mm(wall: WallFit) -> FloatArray:
     radii_mm = polygons.resample_radii(wall.radii_mm, NODE_COUNT)
     return np.maximum(radii_mm, 0.2 * wall.evidence.pixel_mm)
 
 
-def _check_click(scan: Scan, click: Point, wall: Wall) -> None:
+def _check_click(scan: Scan, click: Point, wall: WallFit) -> None:
     """Refuse a wall that is known not to be that of a vessel at the click."""
     click_mm = click.centre * scan.spacing_xy_mm
     widened_mm = polygons.from_polar(wall.centres_mm, wall.radii_mm + CLICK_TOLERANCE_MM)

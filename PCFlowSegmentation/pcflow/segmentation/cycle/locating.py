@@ -5,7 +5,7 @@ import numpy as np
 from pcflow.segmentation.cycle.outlining import RAY_COUNT, Guess, distinct, guess_outlines
 from pcflow.segmentation.cycle.region import Region, blood_signal
 from pcflow.segmentation.cycle.tracking import LARGEST_SHIFT_MM, Track, track
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.values import Box, Outline, polygons
 
 LARGEST_RADIUS_MM = 50.0
@@ -13,7 +13,7 @@ LARGEST_RADIUS_MM = 50.0
 DIMMEST_LUMEN = 0.65
 
 
-def locate(request: Request) -> Track:
+def locate(request: SegmentRequest) -> Track:
     """Track a few outlines; take the brightest and best fitting that the user's input allows."""
     scan, seed, keep = request.scan, request.seed, request.keep
     point_mm = seed.centre * scan.spacing_xy_mm

@@ -7,7 +7,7 @@ import numpy as np
 from pcflow.segmentation.cycle.confidence import RINGS, Evidence
 from pcflow.segmentation.cycle.outlining import outline_all_frames
 from pcflow.segmentation.cycle.profiles import OFFSETS, Profiles
-from pcflow.segmentation.cycle.surface import Surface
+from pcflow.segmentation.cycle.surface import WallSurface
 from pcflow.segmentation.cycle.tracking import Track
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import FloatArray
@@ -24,7 +24,7 @@ RIM_PER_TIGHTNESS = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Wall:
+class WallFit:
     """The wall as (frame, 2) centres and (frame, ray) radii, and the last pass's evidence."""
 
     centres_mm: FloatArray
@@ -32,12 +32,12 @@ class Wall:
     evidence: Evidence
 
 
-def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
+def refine(track: Track, shape_model: ShapeModel | None = None) -> WallFit:
     """Alternate between finding the edge along every ray and fitting one surface to all."""
     radius_mm = track.guess.radius_mm
     region = track.region.at_scale_of(radius_mm)
     pixel_mm = region.resolution_mm
-    surface = Surface(region.phases, RAY_COUNT, radius_mm)
+    surface = WallSurface(region.phases, RAY_COUNT, radius_mm)
     directions = ray_directions(RAY_COUNT)
     home_mm = track.centres_mm.mean(axis=0)
 
@@ -76,4 +76,4 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> Wall:
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
     inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))
     evidence = Evidence(radii_mm.mean(axis=1), misfit_mm, clarity, inside, pixel_mm)
-    return Wall(centres_mm, radii_mm, evidence)
+    return WallFit(centres_mm, radii_mm, evidence)

@@ -61,7 +61,7 @@ def _normal_entries() -> IntArray:
     return entries
 
 
-class Surface:
+class WallSurface:
     """A Fourier series round the wall and over the beat, with a prior on each term.
 
     Vessels keep their shape while they move and distend, so the prior leaves the mean shape, the

@@ -7,7 +7,7 @@ from pcflow.segmentation.closeup import Closeup
 from pcflow.segmentation.gvf.lumen import UNBROKEN_BRIGHTNESS, close_open_ends, isolate_lumen
 from pcflow.segmentation.gvf.snake import follow_wall, seek_lumen, subdivide
 from pcflow.segmentation.kept_frames import outward_order
-from pcflow.segmentation.request import Request
+from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.seeding import initial_outline
 from pcflow.values import (
     Box,
@@ -27,7 +27,7 @@ NODE_COUNT = 128
 LARGEST_REACH_MM = 60.0
 
 
-def gvf_snake(request: Request) -> Contours:
+def gvf_snake(request: SegmentRequest) -> Contours:
     """Segment the seed's frame, then start each frame from the result in the one beside it."""
     scan, keep = request.scan, request.keep
     seed = _first_contour(scan, request.seed)

@@ -2,11 +2,10 @@
 
 import hashlib
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from pcflow.outputs.formats import Record
 from pcflow.values import FloatArray, Placement, Scan
 from pcflow.values.arrays import finite_number, positive_number
 
@@ -46,7 +45,7 @@ class ScanReference:
         )
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
+    def from_record(cls, record: dict[str, Any]) -> Self:
         rows, columns = map(int, record["image_shape"])
         between_rows, between_columns = (
             positive_number(value, "spacing_mm") for value in record["spacing_mm"]
@@ -62,7 +61,7 @@ class ScanReference:
             rr_ms=positive_number(record["rr_ms"], "rr_ms"),
         )
 
-    def record(self) -> Record:
+    def record(self) -> dict[str, Any]:
         return asdict(self)
 
     def difference(self, other: Self) -> str | None:
