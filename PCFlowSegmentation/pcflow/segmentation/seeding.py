@@ -3,7 +3,8 @@
 import numpy as np
 
 from pcflow.segmentation.cycle import first_outline
-from pcflow.values import Outline, PCFlowError, Scan, Seed, polygons
+from pcflow.values import Box, Outline, PCFlowError, Scan, Seed, polygons
+from pcflow.values.contours import check_near_image
 
 # Random phase gives 0, and the dimmest usable blood over 0.8.
 MIN_PHASE_COHERENCE = 0.6
@@ -25,6 +26,10 @@ def check_seed(scan: Scan, seed: Seed) -> None:
             f"The seed at x={x:g}, y={y:g} is outside the image. Give x (the column) from 0 to "
             f"{columns - 1} and y (the row) from 0 to {rows - 1}."
         )
+    if isinstance(seed, Box):
+        check_near_image(np.array([(seed.x0, seed.y0), (seed.x1, seed.y1)]), scan, "The box")
+    elif isinstance(seed, Outline):
+        check_near_image(seed.points, scan, "The outline")
     # The centre of a bent outline may lie outside it, and then says nothing about the vessel.
     is_inside = not isinstance(seed, Outline) or polygons.contains(seed.points, seed.centre)
     if is_inside and _is_only_noise(scan, round(x), round(y)):

@@ -14,6 +14,8 @@ from pcflow.values.quality import describe_frames
 from pcflow.values.scan import Scan
 
 MAX_NODES = 2048
+MAX_OVERHANG_PIXELS = 100
+MAX_COORDINATE = 1e9  # far larger ones overflow the geometry
 
 
 def check_polygons(points: FloatArray, what: str) -> None:
@@ -29,8 +31,19 @@ def check_polygons(points: FloatArray, what: str) -> None:
 
     if not 3 <= points.shape[1] <= MAX_NODES:
         raise PCFlowError(f"{what} needs 3 to {MAX_NODES} points, not {points.shape[1]}.")
+    refuse((np.abs(points) > MAX_COORDINATE).any(axis=(1, 2)), "lies far outside any image")
     refuse(polygons.crosses_itself(points), "crosses itself")
     refuse(np.abs(polygons.signed_area(points)) < 1e-6, "encloses no area")
+
+
+def check_near_image(points: FloatArray, scan: Scan, what: str) -> None:
+    """Refuse (..., 2) points far beyond the image's edge, since work grows with their span."""
+    rows, columns = scan.image_shape
+    if np.maximum(-points, points - (columns, rows)).max() > MAX_OVERHANG_PIXELS:
+        raise PCFlowError(
+            f"{what} reaches far outside the image. Give x (the column) from 0 to {columns - 1} "
+            f"and y (the row) from 0 to {rows - 1}."
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,4 +130,5 @@ class Contours:
                 f"The contour lies outside the image in {describe_frames(outside)}. "
                 "Points are (x, y) = (column, row), in pixels."
             )
+        check_near_image(self.points, scan, "The contour")
         return coverage
