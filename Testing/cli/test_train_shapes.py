@@ -7,6 +7,7 @@ from pcflow.cli import main
 from pcflow.outputs import save_contours
 from pcflow.reading.volumes import utf8_file_names
 from pcflow.values import polygons
+from Testing.outputs.made import write_unsized_mask
 from Testing.segmentation.phantoms import horseshoe
 
 SPACING_MM = (0.5, 1.0)
@@ -64,6 +65,22 @@ def test_learns_from_masks_in_millimetres(tmp_path):
             sitk.WriteImage(image, tmp_path / name)
     assert train(tmp_path, out=tmp_path / "lab.npz") == 0
     assert_learned_circles(tmp_path / "lab.npz", 0.025)
+
+
+def test_exported_masks_are_named_after_their_files(tmp_path):
+    for name, swell in (("a", 0.1), ("b", 0.2)):
+        vessels = {"AAo": pulsing_circle(swell), "MPA": pulsing_circle(0.4)}
+        result = pcflow.analyze(SCAN, vessels, correct_offset=False)
+        pcflow.save(result, tmp_path / name, report=False, masks="nrrd")
+    masks = tmp_path / "a/masks", tmp_path / "b/masks"
+    assert train(*masks, "--vessel", "AAo", out=tmp_path / "lab.npz") == 0
+    assert_learned_circles(tmp_path / "lab.npz", 0.025)
+
+
+def test_a_mask_with_no_pixel_size_is_refused(cohort, tmp_path, capsys):
+    mask = write_unsized_mask(pulsing_circle(0.1).coverage(SCAN).full() > 0.5, tmp_path / "a.nrrd")
+    assert train(cohort, mask, out=tmp_path / "lab.npz") == 1
+    assert "a.nrrd states no pixel size" in capsys.readouterr().err
 
 
 def test_simulated_training_repeats_exactly(tmp_path):

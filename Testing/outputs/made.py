@@ -62,3 +62,11 @@ def analysed(volumes_ml, flip=(), **options):
 
 def through_dicom(scan, folder, **options):
     return pcflow.load(write_dicom(scan, folder, **options))
+
+
+def write_unsized_mask(labels, path):
+    """An NRRD file with nothing in its header about where its pixels lie."""
+    sizes = " ".join(map(str, labels.shape[::-1]))
+    header = f"NRRD0005\ntype: uint8\ndimension: 3\nsizes: {sizes}\nencoding: raw\n\n"
+    path.write_bytes(header.encode() + labels.astype(np.uint8).tobytes())
+    return path

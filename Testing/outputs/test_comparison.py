@@ -12,7 +12,7 @@ from pcflow.outputs.comparison.statistics import ALL, STUDY
 from pcflow.outputs.masks import lumen_labels
 from pcflow.reading.volumes import utf8_file_names
 from pcflow.simulation.dicom import write_dicom
-from Testing.outputs.made import plugs
+from Testing.outputs.made import plugs, write_unsized_mask
 
 VOLUMES_ML = [50.0, 60.0, 70.0, 80.0, 90.0, 100.0]
 SHRINK = 0.9  # in plug flow, area and volume both fall to its square
@@ -163,3 +163,18 @@ def test_a_mask_on_other_pixels_is_refused(readers, tmp_path):
     write_mask(lumen_labels(scan, contours["AAo"]), scan, tmp_path / "AAo.nrrd")
     with pytest.raises(pcflow.PCFlowError, match="pixel spacings"):
         pcflow.compare(readers[0] / "case0", tmp_path / "AAo.nrrd")
+
+
+def test_a_mask_with_no_pixel_size_takes_the_other_sides_or_has_no_area(tmp_path):
+    scan, contours = plugs({"AAo": 50}, frames=8, spacing_mm=(1.5, 2.0))
+    labels = lumen_labels(scan, contours["AAo"])
+    unsized = write_unsized_mask(labels, tmp_path / "AAo.nrrd")
+    write_mask(labels, scan, sized := tmp_path / "sized/AAo.nrrd")
+    for sides in [(unsized, sized), (sized, unsized)]:
+        (pair,) = pcflow.compare(*sides).pairs
+        assert pair.values["mean_area_mm2"] == pytest.approx([3 * labels[0].sum()] * 2)
+    comparison = pcflow.compare(unsized, unsized)
+    assert [(pair.scores["dice"], pair.values) for pair in comparison.pairs] == [(1, {})]
+    assert "no pixel size" in comparison.notes[0][1]
+    with pytest.raises(pcflow.PCFlowError, match="pixel spacings"):
+        pcflow.compare(sized, write_unsized_mask(labels[:, :-1], tmp_path / "cropped.nrrd"))

@@ -18,6 +18,7 @@ from pcflow.reading import MissingFactError, read_masks, scan_from_arrays
 from pcflow.reading.volumes import utf8_file_names
 from pcflow.simulation.dicom import dicom_datasets
 from pcflow.values import polygons
+from Testing.outputs.made import write_unsized_mask
 from Testing.reading.exports import (
     VOLUME_FACTS,
     assert_same_flow,
@@ -146,6 +147,15 @@ def test_an_nrrd_pixel_size_is_converted_or_asked_for(fields, spacing_mm, tmp_pa
         entry.load(**FACTS)
     scan = entry.load(pixel_size_mm=(1.25, 1.5), **FACTS)
     assert (scan.spacing_mm, scan.warnings) == ((1.25, 1.5), ())
+
+
+def test_a_mask_with_no_pixel_size_has_none_but_its_scans(tmp_path):
+    scan = load(nrrd_pair(tmp_path, "spacings: 1.5 1.25 nan\n"), **FACTS)
+    path = write_unsized_mask(two_labels(), tmp_path / "m.nrrd")
+    assert read_masks(path).spacing_mm is None
+    assert read_masks(path, scan).spacing_mm == (1.25, 1.5)
+    with pytest.raises(PCFlowError, match="not stated"):
+        read_masks(write_unsized_mask(two_labels()[:, :-1], path), scan)
 
 
 def test_masks_follow_a_stated_pixel_size(tmp_path):

@@ -2,8 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,8 @@ from pcflow.cli.printing import say
 from pcflow.cli.saving import save_or_set_aside
 from pcflow.cli.scan_options import progress
 from pcflow.outputs import write_together
-from pcflow.outputs.contour_files import FILE_NAME, read_contours
+from pcflow.outputs.comparison.cases import SAVED_NAMES, Drawn, find_cases, read_outlines
+from pcflow.outputs.contour_files import FILE_NAME
 from pcflow.segmentation.shape_model import (
     DEFAULT_COMPONENT_COUNT,
     PHASE_COUNT,
@@ -21,19 +20,10 @@ from pcflow.segmentation.shape_model import (
     shape_profile,
 )
 from pcflow.values import Contours, FloatArray, PCFlowError
+from pcflow.values.masks import contours_from_masks
 
-MASK_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr")
 # Simulated cases from seed 10000 on are kept for validation.
 MAX_SIMULATED = 1000
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    """One scan's contours by vessel name, with what turns them into shapes."""
-
-    contours: Mapping[str, Contours]
-    spacing_mm: tuple[float, float]
-    phases: FloatArray
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,16 +110,15 @@ def _read_profiles(paths: list[Path], wanted: list[str] | None) -> list[FloatArr
     profiles, names = [], set()
     with progress("Reading") as report:
         for done, file in enumerate(files, start=1):
-            for drawn in _read(file):
-                names |= set(drawn.contours)
-                for name, contours in drawn.contours.items():
-                    if wanted and name not in wanted:
-                        continue
-                    try:
-                        spacing_xy_mm = drawn.spacing_mm[::-1]
-                        profiles.append(shape_profile(contours, spacing_xy_mm, drawn.phases))
-                    except PCFlowError as error:
-                        print(f"Left out {name} of {file}: {error}", file=sys.stderr)
+            for vessel in read_outlines(file):
+                names.add(vessel.name)
+                if wanted and vessel.name not in wanted:
+                    continue
+                outlines = _outlines(vessel, file)
+                try:
+                    profiles.append(shape_profile(*outlines))
+                except PCFlowError as error:
+                    print(f"Left out {vessel.name} of {file}: {error}", file=sys.stderr)
             report(done, len(files))
     if missing := [name for name in wanted or () if name not in names]:
         raise PCFlowError(
@@ -139,41 +128,25 @@ def _read_profiles(paths: list[Path], wanted: list[str] | None) -> list[FloatArr
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise PCFlowError(f"There is no file or folder at {path}. Check the path.")
-    if not path.is_dir():
-        return [path]
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
-    )
-    # Masks beside saved contours are copies of them, and would count each vessel twice.
-    found = [file for file in files if file.name == FILE_NAME] or list(filter(_is_mask, files))
+    """Its saved contours, or else its masks: among saved work, other images may be scans."""
+    files = [file for case in find_cases(path).values() for file in case]
+    contours = [file for file in files if file.name == FILE_NAME]
+    found = contours or [file for file in files if file.name not in SAVED_NAMES]
     if not found:
-        raise PCFlowError(
-            f"{path} holds no {FILE_NAME} and no NIfTI or NRRD mask. Give the folder that "
-            "`pcflow analyze` or `pcflow batch` wrote."
-        )
+        raise PCFlowError(f"{path} holds results but no {FILE_NAME}. Save the results again.")
     return found
 
 
-def _is_mask(file: Path) -> bool:
-    return file.name.lower().endswith(MASK_ENDINGS)
-
-
-def _read(file: Path) -> Iterator[_Drawn]:
-    if _is_mask(file):
-        from pcflow.reading import read_masks
-
-        masks = read_masks(file)
-        try:
-            contours = masks.contours()
-        except PCFlowError as error:
-            raise PCFlowError(f"{file}: {error}") from error
-        frame_count = len(masks.labels)
-        yield _Drawn(contours, masks.spacing_mm, np.arange(frame_count) / frame_count)
-        return
-    for saved in read_contours(file):
-        phases = np.array(saved.scan.times_ms) / saved.scan.rr_ms
-        yield _Drawn(saved.contours, saved.scan.spacing_mm, phases)
+def _outlines(vessel: Drawn, file: Path) -> tuple[Contours, tuple[float, float], FloatArray]:
+    """The arguments of `shape_profile`. A mask's frames are taken to span one beat evenly."""
+    if vessel.spacing_mm is None:
+        raise PCFlowError(
+            f"{file} states no pixel size, so its shapes are not known. "
+            "Save the masks with the geometry of the scan."
+        )
+    if vessel.scan and vessel.contours:
+        phases = np.array(vessel.scan.times_ms) / vessel.scan.rr_ms
+        return vessel.contours, vessel.spacing_mm[::-1], phases
+    assert vessel.mask is not None
+    contours = contours_from_masks(vessel.mask.labels, f"{file}: The mask {vessel.name!r}")
+    return contours, vessel.spacing_mm[::-1], np.arange(contours.frame_count) / contours.frame_count

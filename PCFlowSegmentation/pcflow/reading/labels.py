@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pcflow.reading.sources import PathLike, as_paths
-from pcflow.reading.volumes import read_volume
-from pcflow.values import Contours, IntArray, PCFlowError, Placement, Scan
+from pcflow.reading.volumes import Volume, read_volume
+from pcflow.values import Contours, FloatArray, IntArray, PCFlowError, Placement, Scan
 from pcflow.values.masks import contours_from_masks
 
 MAX_LABELS = 64
@@ -16,11 +16,14 @@ MAX_LABELS = 64
 
 @dataclass(frozen=True, eq=False)
 class LabelMasks:
-    """(frame, row, column) whole numbers, 0 for the background, and a name for each other one."""
+    """(frame, row, column) whole numbers, 0 for the background, and a name for each other one.
+
+    `spacing_mm` is None if the file states no pixel size.
+    """
 
     labels: IntArray
     names: Mapping[int, str]
-    spacing_mm: tuple[float, float]
+    spacing_mm: tuple[float, float] | None
     placement: Placement
 
     def contours(self) -> dict[str, Contours]:
@@ -29,6 +32,22 @@ class LabelMasks:
             name: contours_from_masks(self.labels == label, f"The mask {name!r}")
             for label, name in self.names.items()
         }
+
+    def on_grid(self, affine: FloatArray, image_shape: tuple[int, int]) -> IntArray | None:
+        """The labels on another grid; None if that has other pixels, or they reach outside it.
+
+        Masks with no pixel size take the grid's, if they have its shape.
+        """
+        is_whole = self.labels.shape[1:] == image_shape
+        if self.spacing_mm is None and not is_whole:
+            return None
+        x_mm, y_mm = np.linalg.norm(affine[:3, :2], axis=0)
+        spacing_mm = self.spacing_mm or (y_mm, x_mm)
+        if is_whole and np.allclose(self.placement.affine(spacing_mm), affine, atol=1e-4):
+            return self.labels
+        moved = Volume(self.labels, spacing_mm, self.placement, {}).on_grid(affine, image_shape)
+        is_kept = moved is not None and np.count_nonzero(moved) == np.count_nonzero(self.labels)
+        return moved if is_kept else None
 
 
 def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
@@ -47,7 +66,7 @@ def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
     masks = LabelMasks(
         volume.images.astype(np.int32),
         _names([int(value) for value in values], volume.fields),
-        volume.spacing_mm,
+        volume.known_spacing_mm,
         volume.placement,
     )
     if scan is None:
@@ -58,14 +77,12 @@ def read_masks(path: PathLike, scan: Scan | None = None) -> LabelMasks:
             "Use masks made on this scan."
         )
     if "pixel_size_mm" in scan.stated and volume.images.shape == scan.magnitude.shape:
-        volume = replace(volume, spacing_mm=scan.spacing_mm)  # its size is as little known
-    aligned = volume.on_grid(scan.affine, scan.image_shape)
-    if aligned is None or np.count_nonzero(aligned) != np.count_nonzero(masks.labels):
+        masks = replace(masks, spacing_mm=None)  # its size is as little known as the scan's was
+    if (labels := masks.on_grid(scan.affine, scan.image_shape)) is None:
         raise PCFlowError(
             f"{file} does not lie on the scan's pixels: its spacing, position or orientation "
-            "differs. Save the masks with the geometry of the scan."
+            "differs, or is not stated. Save the masks with the geometry of the scan."
         )
-    labels = aligned.astype(np.int32)
     return replace(masks, labels=labels, spacing_mm=scan.spacing_mm, placement=scan.placement)
 
 

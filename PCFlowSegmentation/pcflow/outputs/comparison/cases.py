@@ -11,8 +11,8 @@ import numpy as np
 from pcflow.outputs import contour_files, result_files
 from pcflow.outputs.formats import Record
 from pcflow.outputs.saving import MASKS_NAME
-from pcflow.reading import read_masks
-from pcflow.reading.volumes import SUFFIX, Volume
+from pcflow.reading import LabelMasks, read_masks
+from pcflow.reading.volumes import SUFFIX
 from pcflow.values import Contours, FloatArray, PCFlowError, pixel_coverage
 from pcflow.values.anatomy import usual_name
 from pcflow.values.scan_reference import ScanReference
@@ -30,20 +30,26 @@ class Drawn:
     name: str
     scan: ScanReference | None = None
     contours: Contours | None = None
-    mask: Volume | None = None
+    mask: LabelMasks | None = None
     flipped: bool = False
     numbers: Record = field(default_factory=dict)
     scan_record: Record = field(default_factory=dict)
 
     @property
+    def spacing_mm(self) -> tuple[float, float] | None:
+        """None for a mask that states no pixel size."""
+        source = self.scan or self.mask
+        return source.spacing_mm if source else None
+
+    @property
     def grid(self) -> tuple[FloatArray, tuple[int, int], int]:
-        """The affine, the image's shape and the number of frames."""
+        """The affine, the image's shape and the number of frames. Unsized pixels measure 1."""
         if self.scan is not None:
             affine = self.scan.placement.affine(self.scan.spacing_mm)
             return affine, self.scan.image_shape, len(self.scan.times_ms)
         assert self.mask is not None
-        frames, rows, columns = self.mask.images.shape
-        return self.mask.placement.affine(self.mask.spacing_mm), (rows, columns), frames
+        frames, rows, columns = self.mask.labels.shape
+        return self.mask.placement.affine(self.spacing_mm or (1, 1)), (rows, columns), frames
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class StudySide:
 def find_cases(path: Path) -> dict[str, list[Path]]:
     """Each study's files, by its path from `path`; "" if that is the study itself."""
     if not path.exists():
-        raise PCFlowError(f"There is no such file or folder: {path}. Check the path.")
+        raise PCFlowError(f"There is no file or folder at {path}. Check the path.")
     if not path.is_dir():
         return {"": [path]}
     saved: dict[str, list[Path]] = defaultdict(list)
@@ -75,7 +81,7 @@ def find_cases(path: Path) -> dict[str, list[Path]]:
                 masks[label].append(Path(parent, name))
     if not saved and not masks:
         raise PCFlowError(
-            f"{path} holds no results.json, contours.json, or NIfTI or NRRD mask. Give the folder "
+            f"{path} holds no contours.json, results.json, or NIfTI or NRRD mask. Give the folder "
             "that `pcflow analyze` or `pcflow batch` wrote, or one of masks."
         )
     return masks | saved  # masks beside saved contours are copies of them
@@ -108,6 +114,11 @@ def _holds_results(file: Path) -> bool:
     if file.name in SAVED_NAMES:
         return file.name == result_files.FILE_NAME
     return b'"pcflow-results"' in file.read_bytes()
+
+
+def read_outlines(file: Path) -> list[Drawn]:
+    """The vessels in a file of contours or of masks."""
+    return _masks(file) if SUFFIX.search(file.name) else _contours(file)
 
 
 def _contours(file: Path) -> list[Drawn]:
@@ -148,7 +159,8 @@ def _masks(file: Path) -> list[Drawn]:
     names = dict(masks.names)
     if len(names) == 1 and names == {(label := min(names)): f"Label {label}"}:
         names[label] = usual_name(stem(file)) or stem(file)
+    alone = {name: (masks.labels == label).view(np.uint8) for label, name in names.items()}
     return [
-        Drawn(name=name, mask=Volume(masks.labels == label, masks.spacing_mm, masks.placement, {}))
-        for label, name in names.items()
+        Drawn(name=name, mask=replace(masks, labels=labels, names={1: name}))
+        for name, labels in alone.items()
     ]

@@ -141,11 +141,12 @@ class _Comparer:
             scores = {name: float(getattr(overlap, name).mean()) for name in SCORES}
             frames = len(overlap.area)
             # The overlap is on the scan's pixels, or on those of a mask, which are the same size.
-            pixel_mm2 = float(np.linalg.norm(a.grid[0][:3, :2], axis=0).prod())
-            values["mean_area_mm2"] = (
-                float(overlap.area.mean()) * pixel_mm2,
-                float(overlap.reference_area.mean()) * pixel_mm2,
-            )
+            if spacing_mm := a.spacing_mm or b.spacing_mm:
+                areas_mm2 = np.mean([overlap.area, overlap.reference_area], 1) * np.prod(spacing_mm)
+                values["mean_area_mm2"] = tuple(areas_mm2.tolist())
+            else:
+                text = f"The area of {match.name} is not compared: its masks state no pixel size."
+                self._notes.append((label, text))
             if frames < a.grid[2]:
                 text = (
                     f"{match.name} is drawn on both sides in only {frames} of {a.grid[2]} frames."

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcflow.measurement.agreement import Overlap, coverage_overlap
 from pcflow.outputs.comparison.cases import Drawn
-from pcflow.values import BoolArray, Coverage, pixel_coverage
+from pcflow.values import Coverage, IntArray, pixel_coverage
 from pcflow.values.anatomy import usual_name
 
 # Two outlines of one vessel share far more than this, and those of neighbours far less.
@@ -76,18 +76,16 @@ def difference(a: Drawn, b: Drawn) -> str | None:
 
 def _host_and_guest(a: Drawn, b: Drawn) -> tuple[Drawn, Drawn]:
     """The one whose grid is used: a scan's, or else the larger, as masks may be cropped."""
-    host, guest = sorted((a, b), key=lambda side: (side.scan is None, -np.prod(side.grid[1])))
+    host, guest = sorted(
+        (a, b), key=lambda side: (not side.scan, not side.spacing_mm, -np.prod(side.grid[1]))
+    )
     return host, guest
 
 
-def mask_on(vessel: Drawn, host: Drawn) -> BoolArray | None:
+def mask_on(vessel: Drawn, host: Drawn) -> IntArray | None:
     """A mask on the pixels of `host`; None if it has other pixels, or reaches outside."""
     assert vessel.mask is not None
-    affine, image_shape, _ = host.grid
-    if image_shape == vessel.grid[1] and np.allclose(affine, vessel.grid[0], atol=1e-4):
-        return vessel.mask.images
-    moved = vessel.mask.on_grid(affine, image_shape)
-    return moved if moved is not None and moved.sum() == vessel.mask.images.sum() else None
+    return vessel.mask.on_grid(*host.grid[:2])
 
 
 def _overlap(a: Drawn, b: Drawn) -> Overlap | None:
