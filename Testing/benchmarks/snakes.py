@@ -7,7 +7,7 @@ import numpy as np
 
 import pcflow
 from pcflow.cli.train_shapes import simulated_profiles
-from pcflow.segmentation.seeding import initial_outline
+from pcflow.segmentation.cycle import initial_outline
 from Testing.benchmarks._baseline import DESCRIPTION, baseline_snake
 from Testing.benchmarks._timing import best_seconds, peak_bytes
 from Testing.reporting import Section, Target, table

@@ -5,9 +5,13 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from pcflow.values import PCFlowError, pixel_coverage, polygons
-from pcflow.values.masks import contours_from_masks, outline_mask
+from pcflow.values.masks import contours_from_masks
 
 Y, X = np.indices((40, 48))
+
+
+def outline_mask(mask):
+    return contours_from_masks([mask]).points[0]
 
 
 @given(x=st.floats(18, 28), y=st.floats(16, 22), radius=st.floats(4, 14))

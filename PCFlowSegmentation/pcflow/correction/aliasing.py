@@ -17,7 +17,7 @@ from pcflow.values import (
     WarningCode,
 )
 from pcflow.values.lumen import DARK, Lumen, lumen_pixels
-from pcflow.values.quality import describe_frames
+from pcflow.values.quality import warn_of_frames
 
 # Frames this far apart are held together as firmly as neighbouring pixels, nearer ones more.
 FRAME_INTERVAL_MS = 90.0
@@ -160,11 +160,8 @@ def _doubts(solved: Lumen, venc_cm_s: float) -> tuple[QualityWarning, ...]:
         -centre_sign * (velocity * rim).sum(axis=(1, 2))
         > MAX_REVERSAL_AT_RIM * rim.sum(axis=(1, 2))
     )
-    frames = tuple(np.flatnonzero(doubtful).tolist())
-    if not frames:
-        return ()
     message = (
-        f"Aliasing in {describe_frames(frames)} is too deep to undo with certainty: look at the "
-        "velocity there, and repeat the scan with a higher VENC if you can."
+        "Aliasing in {} is too deep to undo with certainty: look at the velocity there, and "
+        "repeat the scan with a higher VENC if you can."
     )
-    return (QualityWarning(WarningCode.UNRESOLVED_ALIASING, message, frames=frames),)
+    return tuple(warn_of_frames(doubtful, WarningCode.UNRESOLVED_ALIASING, message))

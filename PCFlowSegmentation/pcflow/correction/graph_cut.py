@@ -45,8 +45,7 @@ def best_wraps(
         if idle_moves == 2:
             break
         sign = -sign if idle_moves else sign
-    of_pixels: IntArray = wraps[groups]
-    return of_pixels
+    return wraps[groups]
 
 
 def _between_groups(

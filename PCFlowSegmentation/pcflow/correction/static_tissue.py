@@ -37,9 +37,6 @@ class StillCells:
     area_mm2: FloatArray
     labels: IntArray
 
-    def __len__(self) -> int:
-        return len(self.x)
-
     def pixels(self, chosen: BoolArray) -> BoolArray:
         """The (row, column) pixels of the chosen cells."""
         return np.append(chosen, False)[self.labels]

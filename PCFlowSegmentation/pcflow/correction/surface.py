@@ -40,7 +40,7 @@ def fit_surface(scan: Scan, cells: StillCells, order: int) -> OffsetSurface | No
     """The polynomial that most tissue agrees on, or None if too little agrees on anything."""
     powers = np.array([(i, j) for i in range(order + 1) for j in range(order + 1 - i)])
     min_cells = MIN_CELLS_PER_TERM * len(powers)
-    if len(cells) < min_cells:
+    if len(cells.x) < min_cells:
         return None
     rows, columns = scan.image_shape
     terms = _monomials(cells.y, rows, order)[:, powers[:, 0]]
@@ -104,8 +104,7 @@ def _closeness(residuals: FloatArray, scale: FloatArray) -> FloatArray:
 def _dissent(residuals: FloatArray, scale: FloatArray) -> FloatArray:
     """Tukey's loss from 0 to 1, averaged over the cells by their precision."""
     closeness = _closeness(residuals, scale)
-    loss: FloatArray = 1 - matmul(closeness**2 * closeness, scale**-2) / np.sum(scale**-2)
-    return loss
+    return 1 - matmul(closeness**2 * closeness, scale**-2) / np.sum(scale**-2)
 
 
 def _solver(terms: FloatArray, weights: FloatArray) -> FloatArray:

@@ -6,6 +6,7 @@ write its file and name it in `METHODS`.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,19 +44,10 @@ class Filtered:
     mask: BoolArray
 
 
-def filter_velocity(
-    vectors: ArrayLike,
-    *,
-    magnitude: ArrayLike | None = None,
-    mask: ArrayLike | None = None,
-    method: str = DEFAULT_METHOD,
-    spatial_dims: int = 2,
-    window: int = 3,
-    norm: float = 2.0,
-    dilate_pixels: int = 0,
-    progress: Callable[[int, int], None] | None = None,
-) -> FloatArray:
+def filter_velocity(vectors: ArrayLike, **options: Any) -> FloatArray:
     """Remove noise from a velocity field. Returns a new array of the same shape and units.
+
+    The options are keywords, whose defaults are in the signature of `filter_with_membership`.
 
     Parameters
     ----------
@@ -83,17 +75,7 @@ def filter_velocity(
     progress
         Called with the number of frames done and their total.
     """
-    return filter_with_membership(
-        vectors,
-        magnitude=magnitude,
-        mask=mask,
-        method=method,
-        spatial_dims=spatial_dims,
-        window=window,
-        norm=norm,
-        dilate_pixels=dilate_pixels,
-        progress=progress,
-    ).vectors
+    return filter_with_membership(vectors, **options).vectors
 
 
 def filter_with_membership(

@@ -50,8 +50,7 @@ def favmf(field: Field, options: Options) -> Output:
 
 def hybrid_blend(vectors: FloatArray, medians: FloatArray, alpha: FloatArray) -> FloatArray:
     """Equation 2: y = alpha I + (1 - alpha) M."""
-    blend: FloatArray = vectors + (1 - alpha) * (medians - vectors)
-    return blend
+    return vectors + (1 - alpha) * (medians - vectors)
 
 
 def distance_from_vector_median(batch: Windows, median: FloatArray, gamma: float) -> FloatArray:

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from pcflow.values import BoolArray, FloatArray, IntArray, PCFlowError
+from pcflow.values import BoolArray, FloatArray, PCFlowError
 
 WINDOWS = (3, 5, 7, 9)
 
@@ -47,9 +47,7 @@ class Field:
             return self.inside.astype(np.float32)
         magnitude = np.abs(self.magnitude, dtype=np.float32) * self.inside
         mean = self.frame_mean(magnitude)
-        return np.asarray(
-            np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
-        )
+        return np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
 
     @property
     def negligible_noise(self) -> FloatArray:
@@ -116,10 +114,6 @@ class Windows:
         """Each window's mean of (..., place, pixel) values, which are zero where not inside."""
         mean: FloatArray = values.sum(axis=-2) / self.inside.sum(axis=0, dtype=values.dtype)
         return mean
-
-    def at(self, places: IntArray) -> FloatArray:
-        """The (component, pixel) vectors at one place of each window."""
-        return self.vectors[:, places, np.arange(len(places))]
 
 
 def windows(field: Field, width: int) -> Iterator[Windows]:

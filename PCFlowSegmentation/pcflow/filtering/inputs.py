@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from pcflow.values import BoolArray, PCFlowError
+from pcflow.values.arrays import finite_array
 
 MAX_DILATION_PIXELS = 20
 
@@ -20,7 +21,7 @@ def checked_vectors(vectors: ArrayLike, spatial_dims: int) -> NDArray[Any]:
         raise PCFlowError(
             f"spatial_dims must be 2 for slices or 3 for volumes, not {spatial_dims!r}."
         )
-    array = _finite(vectors, "vectors")
+    array = finite_array(vectors, "vectors")
     if array.ndim <= spatial_dims or array.shape[-1] not in (1, 3) or array.size == 0:
         axes = "row, column" if spatial_dims == 2 else "slice, row, column"
         raise PCFlowError(
@@ -32,7 +33,7 @@ def checked_vectors(vectors: ArrayLike, spatial_dims: int) -> NDArray[Any]:
 
 def image_frames(image: ArrayLike, what: str, shape: Shape, space: Shape) -> NDArray[Any]:
     """An image for each frame, or one for all, as (frame, *space)."""
-    array = _finite(image, what)
+    array = finite_array(image, what)
     if array.shape not in (shape, space):
         alternative = "" if shape == space else f", or {space} for all frames alike"
         raise PCFlowError(
@@ -63,19 +64,3 @@ def check_dilation(dilate_pixels: int) -> None:
             f"The mask can be dilated by 0 to {MAX_DILATION_PIXELS} whole pixels, "
             f"not {dilate_pixels!r}."
         )
-
-
-def _finite(values: ArrayLike, what: str) -> NDArray[Any]:
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise PCFlowError(f"{what} must be an array whose rows are equally long.") from error
-    if array.dtype.kind not in "biuf":
-        raise PCFlowError(f"{what} must hold real numbers, not {array.dtype}.")
-    if array.dtype.kind == "f" and not np.isfinite(array).all():
-        first = np.unravel_index(np.isfinite(array).argmin(), array.shape)
-        raise PCFlowError(
-            f"{what} holds NaN or infinity, first at index {tuple(map(int, first))}. "
-            "Replace those values, and leave them out of the mask."
-        )
-    return array

@@ -79,8 +79,7 @@ def roughness(field: Field) -> FloatArray:
 def noise_weights(field: Field, level: FloatArray) -> FloatArray:
     """Inverse variances, and 0 outside the mask."""
     least = _LEAST_NOISE_SHARE * field.frame_mean(level)
-    weights: FloatArray = field.inside / (level**2 + least**2 + 1e-8)
-    return weights
+    return field.inside / (level**2 + least**2 + 1e-8)
 
 
 def discount_structures(field: Field, level: FloatArray, smooth: FloatArray) -> FloatArray:

@@ -47,4 +47,4 @@ def vector_median(batch: Windows, gamma: float) -> FloatArray:
     """Equation 4: M, the (component, pixel) vector with the least D. A tie keeps the centre."""
     sums = distance_sums(batch, gamma)
     sums[0] *= 1 - 1e-6  # so that rounding does not break the tie
-    return batch.at(sums.argmin(axis=0))
+    return batch.vectors[:, sums.argmin(axis=0), np.arange(sums.shape[1])]

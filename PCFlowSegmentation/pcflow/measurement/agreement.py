@@ -51,8 +51,7 @@ class Overlap:
 
 
 def _ratio(part: FloatArray, whole: FloatArray) -> FloatArray:
-    shares: FloatArray = np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
-    return shares
+    return np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
 
 
 def dice(contours: Contours, reference: Contours, image_shape: tuple[int, int]) -> FloatArray:

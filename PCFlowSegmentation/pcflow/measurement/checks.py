@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from pcflow.measurement.flow import MIN_COVERED_PCT_FOR_REGURGITATION, Flow
-from pcflow.values import BoolArray, Contours, PCFlowError, QualityWarning, Scan, WarningCode
+from pcflow.values import Contours, PCFlowError, QualityWarning, Scan, WarningCode
 from pcflow.values.anatomy import anatomical_sign, is_neutral_name
 from pcflow.values.lumen import DIM, Lumen, lumen_pixels
-from pcflow.values.quality import describe_frames
+from pcflow.values.quality import warn_of_frames
 
 MIN_FRAMES = 15
 MAX_GAP_SHARE = 0.05
@@ -95,7 +95,7 @@ def _doubtful_contour(contours: Contours) -> Findings:
     if contours.confidence is not None:
         doubtful = contours.confidence < MIN_CONFIDENCE
         doubtful[list(contours.edited)] = False
-        yield from _in_frames(
+        yield from warn_of_frames(
             doubtful,
             WarningCode.DOUBTFUL_CONTOUR,
             "The wall is hard to see in {}: look at the contour there and correct it if need be.",
@@ -104,7 +104,7 @@ def _doubtful_contour(contours: Contours) -> Findings:
 
 def _cut_by_edge(scan: Scan, contours: Contours) -> Findings:
     last_pixel = np.subtract(scan.image_shape[::-1], 1)
-    yield from _in_frames(
+    yield from warn_of_frames(
         np.any((contours.points <= 0) | (contours.points >= last_pixel), axis=(1, 2)),
         WarningCode.CUT_BY_EDGE,
         "The vessel reaches the image's edge in {}, and flow beyond it is not counted: "
@@ -124,7 +124,7 @@ def _low_resolution(scan: Scan, flow: Flow) -> Findings:
 
 
 def _aliasing_left(scan: Scan, lumen: Lumen) -> Findings:
-    yield from _in_frames(
+    yield from warn_of_frames(
         lumen.jumps(MAX_JUMP * scan.venc_cm_s) >= 3,
         WarningCode.UNRESOLVED_ALIASING,
         "Aliasing seems to remain in {}, so flow and peak velocity may be wrong: look at the "
@@ -140,7 +140,7 @@ def _signal_loss(lumen: Lumen, flow: Flow) -> Findings:
     fading = np.minimum(lumen.blood_magnitude / np.median(lumen.blood_magnitude), 1)
     lost = lumen.amid_blood & fast & (lumen.brightness * fading < DIM)
     fast_counts = (lumen.core & fast).sum(axis=(1, 2))
-    yield from _in_frames(
+    yield from warn_of_frames(
         (lost.sum(axis=(1, 2)) >= 3 + 0.1 * fast_counts) & (fast_counts >= fast_counts.max() / 3),
         WarningCode.SIGNAL_LOSS,
         "Fast blood loses over half its signal in {}, as in a turbulent jet, so flow and peak "
@@ -173,9 +173,3 @@ def _unnamed(name: str) -> Findings:
             WarningCode.UNNAMED_VESSEL,
             "This vessel could not be identified: look at it and give it its name.",
         )
-
-
-def _in_frames(flagged: BoolArray, code: WarningCode, template: str) -> Findings:
-    """One warning for all flagged frames, which take the place of {} in its message."""
-    if frames := tuple(np.flatnonzero(flagged).tolist()):
-        yield QualityWarning(code, template.format(describe_frames(frames)), frames=frames)

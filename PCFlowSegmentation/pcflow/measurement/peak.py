@@ -30,9 +30,11 @@ def peak_velocities(scan: Scan, coverage: Coverage) -> tuple[float, float]:
     frames = _fastest_frames(weights, weighted, stretch)
     centres = lumen.believable[frames]
 
+    apart_ms = np.abs(np.subtract.outer(scan.times_ms, scan.times_ms))
+    apart_ms = np.minimum(apart_ms, scan.rr_ms - apart_ms)
     means, errors = [], []
     for width_pixels, width_ms in WINDOWS:
-        in_time = _kernel(_times_apart_ms(scan), width_ms)[frames]
+        in_time = _kernel(apart_ms, width_ms)[frames]
         down, across = _kernels_in_plane(weights, width_pixels * stretch)
         total = np.maximum(_filter(weights, in_time, down, across)[centres], 1e-9)
         means.append(_filter(weighted, in_time, down, across)[centres] / total)
@@ -60,11 +62,6 @@ def _fastest_frames(weights: FloatArray, weighted: FloatArray, stretch: FloatArr
     smooth = matmul(down, weighted, across.T) / total * weights
     ranked = np.argsort([-smooth.max(axis=(1, 2)), smooth.min(axis=(1, 2))], axis=1)
     return np.unique(ranked[:, :FRAMES_SEARCHED])
-
-
-def _times_apart_ms(scan: Scan) -> FloatArray:
-    apart_ms = np.abs(np.subtract.outer(scan.times_ms, scan.times_ms))
-    return np.minimum(apart_ms, scan.rr_ms - apart_ms)
 
 
 def _kernels_in_plane(images: FloatArray, widths: FloatArray) -> list[FloatArray]:

@@ -15,7 +15,7 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from pcflow.scene.nodes import Node
 from pcflow.scene.space import pixels_to_ras_matrix
 from pcflow.values import BoolArray, Contours, FloatArray, IntArray, Scan, pixel_coverage
-from pcflow.values.masks import outline_mask
+from pcflow.values.masks import contours_from_masks
 
 SEGMENT_ID = "Lumen"
 LABELMAP = "Binary labelmap"
@@ -135,5 +135,6 @@ def _outline(voxels: IntArray) -> FloatArray:
     mask = np.zeros((voxels.max(axis=0) - corner + 1)[::-1], bool)
     mask[tuple((voxels - corner).T[::-1])] = True
     islands = ndimage.label(mask)[0]
-    outline: FloatArray = outline_mask(islands == np.bincount(islands[mask]).argmax()) + corner
+    largest = islands == np.bincount(islands[mask]).argmax()
+    outline: FloatArray = contours_from_masks([largest]).points[0] + corner
     return outline

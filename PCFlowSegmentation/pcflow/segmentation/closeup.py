@@ -50,11 +50,6 @@ class Closeup:
         magnitude = matmul(to_y, scan.magnitude[:, rows, columns].astype(np.float64), to_x.T)
         return cls(magnitude, origin, pixels_per_cell)
 
-    @property
-    def last_cell(self) -> FloatArray:
-        """The (x, y) opposite to (0, 0)."""
-        return np.array([size - 1.0 for size in self.magnitude.shape[:0:-1]])
-
     def to_cells(self, points: FloatArray) -> FloatArray:
         return (points - self.origin) / self.pixels_per_cell
 

@@ -15,9 +15,9 @@ from pcflow.values.errors import choose
 # Each is a function from a SegmentRequest to Contours, imported on first use.
 METHODS = {
     "whole-cycle": "pcflow.segmentation.cycle:whole_cycle",
-    "shape-snake": "pcflow.segmentation.bidhult:shape_snake",
-    "curvature-snake": "pcflow.segmentation.bidhult:curvature_snake",
-    "gvf": "pcflow.segmentation.gvf:gvf_snake",
+    "shape-snake": "pcflow.segmentation.bidhult.snakes:shape_snake",
+    "curvature-snake": "pcflow.segmentation.bidhult.snakes:curvature_snake",
+    "gvf": "pcflow.segmentation.gvf.cine:gvf_snake",
 }
 DEFAULT_METHOD = "whole-cycle"
 

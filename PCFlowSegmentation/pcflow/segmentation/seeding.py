@@ -1,8 +1,7 @@
-"""Checking a seed, and turning any seed into an outline on one frame."""
+"""Checking a seed against its scan."""
 
 import numpy as np
 
-from pcflow.segmentation.cycle import first_outline
 from pcflow.values import Box, Outline, PCFlowError, Scan, Seed, polygons
 from pcflow.values.contours import check_near_image
 
@@ -50,10 +49,3 @@ def _is_only_noise(scan: Scan, column: int, row: int) -> bool:
         np.quantile(np.cos(phase[:, 0] - phase[:, -1, ::-1]).mean(axis=1), 0.3),
     )
     return bool(coherence < MIN_PHASE_COHERENCE or not scan.magnitude[around].any())
-
-
-def initial_outline(scan: Scan, seed: Seed) -> Outline:
-    """The seed as an outline on a definite frame, for methods that start from one."""
-    if isinstance(seed, Outline) and seed.frame is not None:
-        return seed
-    return first_outline(scan, seed)

@@ -104,8 +104,7 @@ class ShapeModel:
     def reconstruct(self, weights: FloatArray) -> FloatArray:
         """Equation 1: the shape profile that has these weights."""
         basis = self.components.reshape(len(self.components), -1)
-        profile: FloatArray = self.mean + matmul(weights, basis).reshape(PROFILE_SHAPE)
-        return profile
+        return self.mean + matmul(weights, basis).reshape(PROFILE_SHAPE)
 
     def constrain(self, radii_mm: FloatArray, phases: FloatArray) -> FloatArray:
         """The nearest radii that the model allows.

@@ -122,8 +122,7 @@ class _Axis:
         to_k_space = -np.outer(frequencies, source_mm)
         to_image = np.outer(self.pixels_mm, frequencies)
         kernel = 2 * summed_waves(to_image, to_k_space) - 1
-        matrix: FloatArray = (kernel * self.step_mm / self.period_mm).astype(np.float32)
-        return matrix
+        return (kernel * self.step_mm / self.period_mm).astype(np.float32)
 
     def noise_filter(self) -> FloatArray:
         """(pixel, pixel): gives white noise the correlation of zero-filling, at equal variance."""

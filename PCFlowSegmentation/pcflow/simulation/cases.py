@@ -73,14 +73,9 @@ def random_case(seed: int, kind: str = "aorta") -> Case:
     for index in range(rng.integers(1, 3)):
         draw_neighbour = (random_aorta, random_pulmonary_artery, random_vein)[rng.integers(3)]
         radius_mm = min(vessel.radius_mm * rng.uniform(0.5, 1.2), 15)
-        neighbour = replace(
-            draw_neighbour(rng, f"Neighbour {index + 1}", radius_mm, beat),
-            centre_mm=vessel.centre_mm,
-            direction=int(rng.choice([-1, 1])),
-            # Vessels that touch move together, for the most part.
-            motion_mm=(0.8 * vessel.motion_mm[0], 0.8 * vessel.motion_mm[1]),
-            sway_mm=vessel.sway_mm,
-        )
+        neighbour = draw_neighbour(rng, f"Neighbour {index + 1}", radius_mm, beat)
+        # Vessels that touch move together, for the most part.
+        neighbour = replace(neighbour.moving_with(vessel, 0.8), direction=int(rng.choice([-1, 1])))
         vessels.append(neighbour.beside(vessels, first_angle + 1.9 * index, rng.uniform(1.5, 3)))
 
     is_neck = kind == "small"

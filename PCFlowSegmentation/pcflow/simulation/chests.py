@@ -122,11 +122,5 @@ def _adjoin(
     rng: Generator, vessel: VesselModel, others: list[VesselModel], angle_deg: float
 ) -> VesselModel:
     """`vessel` against the first of `others`, at about `angle_deg`, and moving with it."""
-    aorta = others[0]
-    vessel = replace(
-        vessel,
-        centre_mm=aorta.centre_mm,
-        motion_mm=(0.7 * aorta.motion_mm[0], 0.7 * aorta.motion_mm[1]),
-        sway_mm=aorta.sway_mm,
-    )
+    vessel = vessel.moving_with(others[0], 0.7)
     return vessel.beside(others, np.radians(angle_deg + rng.uniform(-20, 20)), rng.uniform(1.5, 4))

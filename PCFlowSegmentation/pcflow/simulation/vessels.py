@@ -92,13 +92,17 @@ class VesselModel:
 
         pulse = self.waveform.stretch(phases)[:, None]
         shape = np.exp(outline(self.lobes) + pulse * outline(self.systolic_lobes))
-        radii: FloatArray = self.radius_mm * (1 + self.distension * pulse) * shape
-        return radii
+        return self.radius_mm * (1 + self.distension * pulse) * shape
 
     def walls_mm(self, phases: FloatArray, node_count: int = 128) -> FloatArray:
         """The edge of the lumen, (phase, node, 2)."""
         angles = np.linspace(0, 2 * np.pi, node_count, endpoint=False)
         return from_polar(self.centres_mm(phases), self.radii_mm(phases, angles))
+
+    def moving_with(self, other: Self, share: float) -> Self:
+        """This vessel at the other's centre, with its sway and a share of its motion."""
+        motion_mm = share * other.motion_mm[0], share * other.motion_mm[1]
+        return replace(self, centre_mm=other.centre_mm, motion_mm=motion_mm, sway_mm=other.sway_mm)
 
     def beside(self, others: Sequence[Self], angle: float, gap_mm: float) -> Self:
         """This vessel brought in along `angle`, to about `gap_mm` from the nearest other."""

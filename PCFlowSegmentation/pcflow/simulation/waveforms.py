@@ -12,8 +12,7 @@ CYCLE = np.arange(1000) / 1000
 def _pulse(phases: FloatArray, start: float, length: float, skew: float = 1.0) -> FloatArray:
     """One smooth hump of height 1. A `skew` under 1 brings its peak earlier."""
     progress = np.minimum((phases - start) % 1 / length, 1)
-    hump: FloatArray = np.sin(np.pi * progress**skew) ** 2
-    return hump
+    return np.sin(np.pi * progress**skew) ** 2
 
 
 @dataclass(frozen=True, kw_only=True)

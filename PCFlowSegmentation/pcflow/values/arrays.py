@@ -5,13 +5,30 @@ import numbers
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from pcflow.values.errors import PCFlowError
 
 FloatArray = NDArray[np.floating[Any]]
 IntArray = NDArray[np.integer[Any]]
 BoolArray = NDArray[np.bool_]
+
+
+def finite_array(values: ArrayLike, what: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """`values` as an array of finite real numbers, copied only to change its type to `dtype`."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise PCFlowError(f"{what} must be an array whose rows are equally long.") from error
+    if array.dtype.kind not in "biuf":
+        raise PCFlowError(f"{what} must hold real numbers, not {array.dtype}.")
+    array = np.asarray(array, dtype)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        first = tuple(map(int, np.unravel_index(np.isfinite(array).argmin(), array.shape)))
+        raise PCFlowError(
+            f"{what} holds NaN or infinity, first at index {first}. Replace those values."
+        )
+    return array
 
 
 def frozen_array(
@@ -22,20 +39,10 @@ def frozen_array(
     Without `dtype`, the smaller of float32 and float64 that holds the input exactly. An array
     that is already frozen is shared, so that `dataclasses.replace` copies only what changes.
     """
-    try:
-        given = np.asarray(values)
-    except ValueError as error:
-        raise PCFlowError(f"{what} must be an array whose rows are equally long.") from error
-    if given.dtype.kind not in "biuf":
-        raise PCFlowError(f"{what} must hold real numbers, not {given.dtype}.")
-    wanted = np.dtype(dtype or np.result_type(given.dtype, np.float32))
+    given = finite_array(values, what, dtype)
+    wanted = np.result_type(given.dtype, np.float32)
     is_frozen = given.flags.owndata and given.flags.c_contiguous and not given.flags.writeable
     array = given if is_frozen and given.dtype == wanted else given.astype(wanted, order="C")
-    if not np.isfinite(array).all():
-        first = tuple(np.argwhere(~np.isfinite(array))[0].tolist())
-        raise PCFlowError(
-            f"{what} holds NaN or infinity, first at index {first}. Replace those values."
-        )
     array.flags.writeable = False
     return array
 

@@ -17,31 +17,19 @@ SMOOTHING_WIDTHS = (1.5, 0.7)
 
 
 def contours_from_masks(masks: ArrayLike, what: str = "The mask") -> Contours:
-    """The contours of (frame, row, column) masks: booleans, or each pixel's share from 0 to 1."""
+    """The contours of (frame, row, column) masks: booleans, or each pixel's share from 0 to 1.
+
+    Each encloses its mask's area, whatever the shape. Holes are filled and specks dropped; a mask
+    in several sizeable pieces is refused.
+    """
     shares = frozen_array(masks, what)
     if shares.ndim != 3:
         raise PCFlowError(f"{what} must be a (frame, row, column) array, not {shares.shape}.")
     if empty := np.flatnonzero(~(shares >= 0.5).any(axis=(1, 2))).tolist():
         raise PCFlowError(f"{what} is empty in {describe_frames(empty)}. Mark every frame.")
     traced = [_trace(image, f"{what} of frame {frame}") for frame, image in enumerate(shares)]
-    node_count = _node_count(max(len(border) for border, _ in traced))
+    node_count = min(max(MIN_NODES, *(len(border) for border, _ in traced)), MAX_NODES)
     return Contours(np.stack([_smooth(border, area, node_count) for border, area in traced]))
-
-
-def outline_mask(mask: ArrayLike, what: str = "The mask") -> FloatArray:
-    """The (node, 2) outline of one (row, column) mask, of any shape, enclosing the mask's area.
-
-    Holes are filled and specks dropped; a mask in several sizeable pieces is refused.
-    """
-    shares = frozen_array(mask, what)
-    if shares.ndim != 2 or not (shares >= 0.5).any():
-        raise PCFlowError(f"{what} must be a (row, column) array with some pixels marked.")
-    border, area = _trace(shares, what)
-    return _smooth(border, area, _node_count(len(border)))
-
-
-def _node_count(border_length: int) -> int:
-    return int(np.clip(border_length, MIN_NODES, MAX_NODES))
 
 
 def _trace(shares: FloatArray, what: str) -> tuple[FloatArray, float]:

@@ -39,6 +39,13 @@ class QualityWarning:
         return self.message if self.vessel is None else f"{self.vessel}: {self.message}"
 
 
+def warn_of_frames(flagged: Iterable[bool], code: WarningCode, text: str) -> list[QualityWarning]:
+    """One warning for all flagged frames, if any. They take the place of {} in `text`."""
+    frames = tuple(frame for frame, is_flagged in enumerate(flagged) if is_flagged)
+    message = text.format(describe_frames(frames))
+    return [QualityWarning(code, message, frames=frames)] if frames else []
+
+
 def describe_frames(frames: Iterable[int]) -> str:
     """Frame numbers as people write them: "frame 3", "frames 0-2, 7"."""
     runs: list[list[int]] = []

@@ -97,7 +97,7 @@ class Filters:
         with workspace().changing():
             one = self.of_segment(source.vectors, source.segmentation, source.segment_id)
             if one is None:
-                one = VolumeFilter.create(source, self._draw_frames)
+                one = VolumeFilter(SceneRecord.create(source.name, MODULE_NAME), self._draw_frames)
                 self.volumes.append(one)
             one.write(source, settings, subject, box)
         return one

@@ -5,7 +5,7 @@ unasked. Once an input changes, the comparison goes and the output's name says s
 """
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import slicer
@@ -45,10 +45,6 @@ class VolumeFilter:
         self.comparison = FilterDisplay(record)
         self._observations = Observations()
         self._stamps: dict[Node, list[object]] = {}
-
-    @classmethod
-    def create(cls, source: VolumeSource, on_frame: Callable[[], None]) -> Self:
-        return cls(SceneRecord.create(source.name, MODULE_NAME), on_frame)
 
     @property
     def settings(self) -> FilterSettings | None:

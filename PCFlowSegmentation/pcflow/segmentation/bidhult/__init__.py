@@ -4,7 +4,3 @@ After Bidhult et al., "A new vessel segmentation algorithm for robust blood flow
 from two-dimensional phase-contrast magnetic resonance images". Each step of the paper is one
 module here, and `snakes` puts them in order.
 """
-
-from pcflow.segmentation.bidhult.snakes import curvature_snake, shape_snake
-
-__all__ = ["curvature_snake", "shape_snake"]

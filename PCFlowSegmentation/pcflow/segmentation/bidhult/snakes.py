@@ -14,9 +14,9 @@ from pcflow.segmentation.bidhult.reconstruction import (
 )
 from pcflow.segmentation.bidhult.tracking import track_rigid_motion
 from pcflow.segmentation.closeup import Closeup, sample
+from pcflow.segmentation.cycle import initial_outline
 from pcflow.segmentation.kept_frames import follow_kept_frames, outward_order
 from pcflow.segmentation.request import SegmentRequest
-from pcflow.segmentation.seeding import initial_outline
 from pcflow.segmentation.shape_model import ANGLE_COUNT, Resampling, ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, polygons
 
@@ -137,7 +137,8 @@ class _TrackedCine:
         source = frame if frame in self._kept else neighbour
         centre, radii = self._kept.get(source, (self.centres[source], self.radii[source]))
         moved = centre + self._shifts[frame] - self._shifts[source]
-        return polygons.from_polar(moved.clip(0, self._closeup.last_cell), radii)
+        last_cell = np.subtract(self._closeup.magnitude.shape[:0:-1], 1)
+        return polygons.from_polar(moved.clip(0, last_cell), radii)
 
     def contours(self, scale: float) -> Contours:
         """The result in pixels, rescaled, with the frames near kept ones drawn towards them."""

@@ -31,12 +31,14 @@ def refined_contours(request: SegmentRequest, track: Track) -> Contours:
     return Contours(walls_mm / scan.spacing_xy_mm, confidence=wall.evidence.confidence)
 
 
-def first_outline(scan: Scan, seed: Seed) -> Outline:
-    """The wall of the seed's vessel, on the frame that shows it best."""
+def initial_outline(scan: Scan, seed: Seed) -> Outline:
+    """For methods that start from an outline: the seed, or its vessel's wall on the best frame."""
+    if isinstance(seed, Outline) and seed.frame is not None:
+        return seed
     track = locate(request := SegmentRequest(scan, seed))
-    frame, wall = track.guess.frame, _find_wall(request, track)
     if isinstance(seed, Outline):
-        return Outline(seed.points, frame)
+        return Outline(seed.points, track.guess.frame)
+    frame, wall = track.guess.frame, _find_wall(request, track)
     wall_mm = polygons.from_polar(wall.centres_mm[frame], _node_radii_mm(wall)[frame])
     return Outline(wall_mm / scan.spacing_xy_mm, frame)
 

@@ -137,8 +137,7 @@ def _first_falls(samples: FloatArray) -> FloatArray:
     signal = samples[0] + FLOW_WEIGHT * flow_like(samples[1:], lumen_flow)
     level = signal / np.maximum(_so_far(np.maximum, signal.copy()), 1e-12)
     lowest = _so_far(np.minimum, level)
-    falls: FloatArray = lowest[:-2] - lowest[2:]
-    return falls
+    return lowest[:-2] - lowest[2:]
 
 
 def _so_far(extreme: np.ufunc, values: FloatArray) -> FloatArray:

@@ -3,7 +3,3 @@
 After Sundareswaran et al., "Optimum fuzzy filters for phase contrast MRI segmentation", who take
 the field from Xu and Prince.
 """
-
-from pcflow.segmentation.gvf.cine import gvf_snake
-
-__all__ = ["gvf_snake"]

@@ -4,11 +4,11 @@ import numpy as np
 from scipy import ndimage
 
 from pcflow.segmentation.closeup import Closeup
+from pcflow.segmentation.cycle import initial_outline
 from pcflow.segmentation.gvf.lumen import UNBROKEN_BRIGHTNESS, close_open_ends, isolate_lumen
 from pcflow.segmentation.gvf.snake import follow_wall, seek_lumen, subdivide
 from pcflow.segmentation.kept_frames import outward_order
 from pcflow.segmentation.request import SegmentRequest
-from pcflow.segmentation.seeding import initial_outline
 from pcflow.values import (
     Box,
     Contours,
