@@ -33,6 +33,9 @@ BAND = 1 / 3
 # A frame that is one wrap off bends the curve by 2 or more; a steep upstroke, by about 1.
 MAX_BEND_IN_TIME = 1.5
 MAX_REVERSAL_AT_RIM = 0.1
+# How many signs of doubt chance gives in a frame: for each witness, and in any vessel.
+FAST_BY_CHANCE, SUDDEN_BY_CHANCE, JUMPS_BY_CHANCE = (0.02, 1), (0.5, 2), (0.1, 2)
+FOLLOWING_SIGMA_PIXELS = 1.0
 
 WRAPPED_THROUGHOUT = QualityWarning(
     WarningCode.UNRESOLVED_ALIASING,
@@ -134,7 +137,8 @@ def _wraps_of_followers(lumen: Lumen, velocity: FloatArray, wraps: IntArray) -> 
     from scipy import ndimage
 
     voters, velocity = lumen.believable, velocity + 2 * wraps
-    around = ndimage.gaussian_filter(np.stack([velocity * voters, voters]), 1.0, axes=(2, 3))
+    votes = np.stack([velocity * voters, voters])
+    around = ndimage.gaussian_filter(votes, FOLLOWING_SIGMA_PIXELS, axes=(2, 3))
     aim = np.where(lumen.amid_blood, 1, 0.5)
     expected = aim * around[0] / np.maximum(around[1], 1e-9)
     has_signal = (lumen.coverage.shares > 0) & (lumen.brightness > DARK)
@@ -150,9 +154,9 @@ def _doubts(solved: Lumen, venc_cm_s: float) -> tuple[QualityWarning, ...]:
     too_fast = witnesses & (np.abs(velocity) > 2)
     bend = np.roll(velocity, 1, axis=0) - 2 * velocity + np.roll(velocity, -1, axis=0)
     too_sudden = witnesses & (np.abs(bend) > MAX_BEND_IN_TIME)
-    doubtful = too_fast.sum(axis=(1, 2)) > 1 + 0.02 * counts
-    doubtful |= too_sudden.sum(axis=(1, 2)) > 2 + 0.5 * counts
-    doubtful |= solved.jumps(venc_cm_s, axes=(1, 2)) > 2 + 0.1 * counts
+    doubtful = too_fast.sum(axis=(1, 2)) > np.polyval(FAST_BY_CHANCE, counts)
+    doubtful |= too_sudden.sum(axis=(1, 2)) > np.polyval(SUDDEN_BY_CHANCE, counts)
+    doubtful |= solved.jumps(venc_cm_s, axes=(1, 2)) > np.polyval(JUMPS_BY_CHANCE, counts)
     # Blood slows towards the wall. If it reverses there all through the beat, a wrap is missing.
     rim = solved.clear & ~solved.core
     centre_sign = np.sign((velocity * witnesses).sum())

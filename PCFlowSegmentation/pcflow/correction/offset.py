@@ -22,12 +22,15 @@ Source = Literal["static tissue", "phantom"]
 
 ORDERS = (0, 1, 2, 3)
 PHANTOM_ORDER = 3
-PHANTOM_TOLERANCE_MM = 2.0
+PHANTOM_TOLERANCE_MM, PHANTOM_VENC_TOLERANCE = 2.0, 0.01
 # An offset of 0.6 cm/s is about 5% of cardiac output (Gatehouse et al. 2010).
 HARMFUL_ERROR_CM_S = 0.6
 SUPPORTED_ERROR_CM_S = 0.4
 # Tissue that disagrees more than this, as under deep fold-over, vouches for no surface.
 MAX_DISSENT = 0.6
+# Tissue is curved if second order lowers its dissent both to this share and by this much.
+CURVED_SHARE, CURVED_GAIN = 0.8, 0.03
+SIGNIFICANT_ERRORS = 2  # standard errors, from which an imprecise offset is subtracted
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -96,7 +99,8 @@ def fit_offset(scan: Scan, order: int = 1) -> Offset:
             warnings=(QualityWarning(WarningCode.OFFSET_UNSUPPORTED, message),),
         )
     curved = fit_surface(scan, cells, 2) if order == 1 else None
-    if curved is not None and curved.dissent < min(0.8 * surface.dissent, surface.dissent - 0.03):
+    to_beat = min(CURVED_SHARE * surface.dissent, surface.dissent - CURVED_GAIN)
+    if curved is not None and curved.dissent < to_beat:
         surface = curved
     return _where_supported(surface, cells, "static tissue")
 
@@ -129,7 +133,7 @@ def _where_supported(surface: OffsetSurface, cells: StillCells, source: Source) 
     if surface.dissent > MAX_DISSENT:
         error = np.maximum(error, HARMFUL_ERROR_CM_S)
     precise = (HARMFUL_ERROR_CM_S - error) / (HARMFUL_ERROR_CM_S - SUPPORTED_ERROR_CM_S)
-    significant = np.abs(surface.value_cm_s) / error - 2
+    significant = np.abs(surface.value_cm_s) / error - SIGNIFICANT_ERRORS
     return Offset(
         map_cm_s=surface.value_cm_s * np.clip(np.maximum(precise, significant), 0, 1),
         error_cm_s=error,
@@ -148,7 +152,7 @@ def _check_same_protocol(scan: Scan, phantom: Scan) -> None:
         difference = f"has {phantom.image_shape} pixels but the scan has {scan.image_shape}"
     elif apart_mm > PHANTOM_TOLERANCE_MM:
         difference = f"lies up to {apart_mm:.0f} mm from the scan's plane and field of view"
-    elif not np.isclose(phantom.venc_cm_s, scan.venc_cm_s, rtol=0.01):
+    elif not np.isclose(phantom.venc_cm_s, scan.venc_cm_s, rtol=PHANTOM_VENC_TOLERANCE):
         difference = f"has VENC {phantom.venc_cm_s:g} cm/s but the scan has {scan.venc_cm_s:g}"
     elif np.dot(phantom.flow_axis, scan.flow_axis) < 0:
         difference = "encodes velocity in the opposite direction to the scan"

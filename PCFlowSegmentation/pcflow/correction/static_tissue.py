@@ -11,15 +11,18 @@ import numpy as np
 from pcflow.values import BoolArray, FloatArray, IntArray, Scan
 
 CELL_MM = 5.0
+MAX_PIXELS_PER_READABLE = 3  # in a cell that counts
 # Shares of the VENC. Random phase, as in lung and air, scatters by 0.58.
 MAX_PIXEL_SCATTER = 0.3
 MAX_CELL_SCATTER = 0.08
 NEGLIGIBLE = 0.004
 # Scanners reach 5 cm/s near the centre and more towards the edges; beyond this it is flow.
 MAX_OFFSET_CM_S = 15.0
-MIN_SHARE_OF_BRIGHTEST = 0.03
+MIN_SHARE_OF_BRIGHTEST, BRIGHTEST_QUANTILE = 0.03, 0.99
 # Pixels count by their steadiness. Those that count for less than this are not shown as tissue.
 MIN_SHARE_OF_MEAN_WEIGHT = 0.1
+# A still cell's spread in space and in time, as multiples of what its noise explains.
+MAX_UNEVENNESS, MAX_SWING = 3, 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,7 @@ def still_cells(scan: Scan) -> StillCells:
     variance = np.einsum("f,frc,frc->rc", beat_shares, scan.velocity, scan.velocity) - mean**2
     variance = np.maximum(variance, 0) + negligible_cm_s**2
     magnitude = scan.magnitude.mean(axis=0)
-    readable = magnitude > MIN_SHARE_OF_BRIGHTEST * np.quantile(magnitude, 0.99)
+    readable = magnitude > MIN_SHARE_OF_BRIGHTEST * np.quantile(magnitude, BRIGHTEST_QUANTILE)
     readable &= variance < (MAX_PIXEL_SCATTER * scan.venc_cm_s) ** 2
 
     rows, columns = np.nonzero(readable)
@@ -71,14 +74,15 @@ def still_cells(scan: Scan) -> StillCells:
     unevenness = np.sqrt(pooled((mean[readable] - velocity[cell]) ** 2))
     pixel_noise = np.sqrt(pooled(variance[readable]) / scan.frame_count)
 
-    still = counts >= readable.size / ((row_cells[-1] + 1) * (column_cells[-1] + 1)) / 3
+    cell_count = (row_cells[-1] + 1) * (column_cells[-1] + 1)
+    still = counts >= readable.size / cell_count / MAX_PIXELS_PER_READABLE
     still &= scatter < MAX_CELL_SCATTER * scan.venc_cm_s
     still &= np.abs(velocity) < max(MAX_OFFSET_CM_S, MAX_CELL_SCATTER * scan.venc_cm_s)
-    still &= unevenness < 3 * pixel_noise + negligible_cm_s
+    still &= unevenness < MAX_UNEVENNESS * pixel_noise + negligible_cm_s
     if scan.frame_count > 2:
         # Noise changes as much between neighbouring frames as over the beat; flow does not.
         jitter = np.diff(curves, n=2, axis=0).std(axis=0) / np.sqrt(6)
-        still &= scatter < 2.5 * jitter + negligible_cm_s
+        still &= scatter < MAX_SWING * jitter + negligible_cm_s
 
     labels = np.full(scan.image_shape, -1)
     has_a_say = still[cell] & (weights > MIN_SHARE_OF_MEAN_WEIGHT * pooled(weights)[cell])

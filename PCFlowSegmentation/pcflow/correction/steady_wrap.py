@@ -11,11 +11,15 @@ from pcflow.values.lumen import Lumen
 
 # Ringing stays within this of the range from still to the velocity at the centre.
 MARGIN = 0.25
+SLOW = MARGIN / 4
 # Ringing alone can light a dark wall up to about half of this.
 MIN_BRIGHTNESS = 0.3
 MIN_SHARE_OF_RIM = 0.1
 # 0 if the evidence lies evenly round the lumen; 0.64 if it fills one half, as a skewed jet may.
 MAX_LOPSIDEDNESS = 0.45
+# Squared distances from the middle, in half widths: where the centre ends and the rim starts.
+CENTRE, RIM = 0.1, 0.3
+MIN_PIXEL_SHARE = 0.25
 
 
 def true_centre_velocity(
@@ -24,7 +28,7 @@ def true_centre_velocity(
     """Each frame's velocity at the centre, (frame, 1, 1), if `velocity` is a wrap off in all."""
     shares = lumen.coverage.shares
     flows = (shares * velocity).sum(axis=(1, 2)) / shares.sum(axis=(1, 2))
-    if np.abs(flows).min() < MARGIN / 4:
+    if np.abs(flows).min() < SLOW:
         return None  # the usual case: a slow frame anchors all the others
 
     def mean(images: FloatArray, weights: FloatArray) -> FloatArray:
@@ -37,7 +41,7 @@ def true_centre_velocity(
     # Both axes in units of the lumen's half width, which is twice its standard deviation.
     y, x = (axis / (2 * np.sqrt(mean(axis**2, shares)) + 0.1) for axis in (y, x))
     squared_radius = x**2 + y**2
-    centre = mean(velocity, (shares + 1e-9) / (1 + (squared_radius / 0.1) ** 3))
+    centre = mean(velocity, (shares + 1e-9) / (1 + (squared_radius / CENTRE) ** 3))
     sign = np.sign(centre[0])
     if np.any(sign * centre < MARGIN) or np.abs(centre).min() > 1:
         return None
@@ -45,7 +49,8 @@ def true_centre_velocity(
     margin = MARGIN + 2 * noise
     beyond = sign * (velocity - centre) % 2
     impossible = (beyond > margin) & (beyond < 2 - sign * centre - margin)
-    impossible &= (squared_radius > 0.3) & (shares > 0.25) & (lumen.brightness > MIN_BRIGHTNESS)
+    impossible &= (squared_radius > RIM) & (shares > MIN_PIXEL_SHARE)
+    impossible &= lumen.brightness > MIN_BRIGHTNESS
     if impossible.sum() <= MIN_SHARE_OF_RIM * (lumen.inside & ~lumen.core).sum():
         return None
     bearings = np.arctan2(y[impossible], x[impossible])

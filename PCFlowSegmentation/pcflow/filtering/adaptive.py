@@ -22,6 +22,10 @@ _NOISE_ALLOWANCE = 2.5
 # How far a wall pixel's speed may truly differ from its neighbours' trend, as a share of it.
 _BOUNDARY_LAYER_SHARE = 0.08
 _LAYERS = 4
+# Gaussian sigmas in pixels: for pooling errors, comparing fits, and nearness to the wall.
+_ERROR_SIGMA, _COMPARING_SIGMA, _WALL_SIGMA = 2.0, 3.0, 1.5
+_FIT_VARIANCE_SHARE = 0.25  # how much of a prediction's own variance counts as its error
+_WILD_NOISE = 2  # times the frame's mean
 _TINY = 1e-12
 
 
@@ -39,7 +43,8 @@ def adaptive(field: Field, options: Options) -> Output:
 
     change = prediction - vectors
     misfit = squared_length(change) / len(change) - _NOISE_ALLOWANCE * noise**2
-    error = variance / 4 + np.maximum(local_mean(misfit, weights**2, 2.0), 0) + _TINY
+    bias = np.maximum(local_mean(misfit, weights**2, _ERROR_SIGMA), 0)
+    error = _FIT_VARIANCE_SHARE * variance + bias + _TINY
     excess = np.maximum(noise**2 - field.negligible_noise**2, 0)
     share = excess / (excess + error)
 
@@ -56,10 +61,9 @@ def adaptive(field: Field, options: Options) -> Output:
 
 def _drift(field: Field, change: FloatArray, noise: FloatArray) -> FloatArray:
     """Each frame's mean change, which would alter the flow. That of wild pixels is wanted."""
-    ordinary = field.inside / (noise**4 + (2 * field.frame_mean(noise)) ** 4 + 1e-16)
-    return np.stack([field.frame_mean(ordinary * part) for part in change]) / field.frame_mean(
-        ordinary
-    )
+    ordinary = field.inside / (noise**4 + (_WILD_NOISE * field.frame_mean(noise)) ** 4 + 1e-16)
+    weighted = np.stack([field.frame_mean(ordinary * part) for part in change])
+    return weighted / field.frame_mean(ordinary)
 
 
 def _with_boundary_layer(
@@ -70,8 +74,9 @@ def _with_boundary_layer(
     A boundary layer can be too thin for any local fit, but it runs all the way round the wall.
     """
     outside, space = (~field.inside).astype(np.float32), tuple(range(1, field.inside.ndim))
+    blurred = ndimage.gaussian_filter(outside, _WALL_SIGMA, mode="nearest", axes=space)
     # 1 at the wall and about 0 from four pixels in, with finer steps than a distance transform.
-    nearness = np.sqrt(2 * ndimage.gaussian_filter(outside, 1.5, mode="nearest", axes=space))
+    nearness = np.sqrt(2 * blurred)
     frames = np.arange(len(outside)).reshape(-1, *[1] * field.spatial_dims)
     layers = frames * (_LAYERS + 1) + np.rint(np.minimum(nearness, 1) * _LAYERS).astype(int)
     support, size = (
@@ -98,6 +103,6 @@ def _refine(
     finer, finer_variance = predict(vectors, weights, *fit)
     step = finer - prediction
     products = np.stack([dot(vectors - prediction, step), squared_length(step)])
-    support, size = blur(products * weights, 3.0, weights.ndim - 1)
+    support, size = blur(products * weights, _COMPARING_SIGMA, weights.ndim - 1)
     gain = np.clip((support - _DOUBT * np.sqrt(size)) / (size + _TINY), 0, 1)
     return prediction + gain * step, variance + gain**2 * (finer_variance - variance)

@@ -18,6 +18,8 @@ FLOW_RULES = np.array([-1, 1, -1, 1], dtype=np.float32)
 _DISTANCE_SATURATION = 0.55  # as a share of the frame's mean U
 # By components, as a share of the mean noise. From one, a noisy pixel's level often reads low.
 _SLIGHT_NOISE_SHARE = {1: 0.35, 3: 0.7}
+_SLIGHT_OVER_NEGLIGIBLE = 1.5
+_SMOOTH_SIGMA_PIXELS = 2.5
 _MAX_ITERATIONS = 50
 _MEMBERSHIP_TOLERANCE = 3e-3
 _MAX_PIXELS_FOR_CENTROIDS = 8192
@@ -130,10 +132,10 @@ def noise_evidence(field: Field) -> FloatArray:
     """
     level = noise_level(field)
     vectors = field.vectors.astype(np.float32, copy=False)
-    smooth, _ = predict(vectors, noise_weights(field, level), sigma=2.5, degree=1)
+    smooth, _ = predict(vectors, noise_weights(field, level), _SMOOTH_SIGMA_PIXELS, degree=1)
     variance = discount_structures(field, level, smooth) ** 2
     # The noise at which evidence is a half: slight beside the flow, or beside the other noise.
     beside_others = _SLIGHT_NOISE_SHARE[len(vectors)] * field.frame_mean(level)
-    slight = np.maximum(1.5 * field.negligible_noise, beside_others)
+    slight = np.maximum(_SLIGHT_OVER_NEGLIGIBLE * field.negligible_noise, beside_others)
     evidence: FloatArray = variance / (variance + slight**2 + _TINY)
     return evidence

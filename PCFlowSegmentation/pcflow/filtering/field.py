@@ -47,7 +47,9 @@ class Field:
             return self.inside.astype(np.float32)
         magnitude = np.abs(self.magnitude, dtype=np.float32) * self.inside
         mean = self.frame_mean(magnitude)
-        return np.divide(magnitude, mean, out=self.inside.astype(np.float32), where=mean > 0)
+        relative = self.inside.astype(np.float32)
+        np.divide(magnitude, mean, out=relative, where=mean > 0)
+        return relative
 
     @property
     def negligible_noise(self) -> FloatArray:

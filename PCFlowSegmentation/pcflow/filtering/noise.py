@@ -19,6 +19,9 @@ _LEAST_NOISE_SHARE = 0.35
 _COHERENCE = 0.45
 # Pixels under this share of the lumen's mean magnitude hold too little signal to show a structure.
 _DIM_SHARE = 0.3
+_TEMPERING = 0.5  # added to the signal, as a share of that mean
+# Gaussian sigmas in pixels: for pooling noise, for a structure's surroundings, and for coherence.
+_POOLING_SIGMA, _SURROUNDINGS_SIGMA, _COHERENCE_SIGMA = 2.5, 3.0, 1.5
 
 
 def noise_level(field: Field) -> FloatArray:
@@ -29,9 +32,9 @@ def noise_level(field: Field) -> FloatArray:
     # Velocity noise is inverse to the signal, so their product is what neighbours have in common.
     # The signal is tempered, since a dim pixel that is truly noisy shows that by its roughness.
     # Weighting by the level keeps a clean core from diluting the estimate beside it.
-    signal = 0.5 + field.relative_magnitude
+    signal = _TEMPERING + field.relative_magnitude
     common = level * signal
-    pooled = local_mean(common, np.sqrt(common), 2.5) / signal
+    pooled = local_mean(common, np.sqrt(common), _POOLING_SIGMA) / signal
     level = np.clip(pooled, level / _POOLING_LIMIT, level * _POOLING_LIMIT)
     # Three components are never all smooth by chance, so one smooth line shows a pixel is clean.
     return np.fmin(level, own * _POOLING_LIMIT) if len(field.vectors) == 3 else level
@@ -89,7 +92,7 @@ def discount_structures(field: Field, level: FloatArray, smooth: FloatArray) -> 
     """
     in_structure = _coherent_pixels(field, (field.vectors - smooth).astype(np.float32, copy=False))
     others = (field.inside & ~in_structure).astype(np.float32)
-    total, count = blur(np.stack([level * others, others]), 3.0, field.spatial_dims)
+    total, count = blur(np.stack([level * others, others]), _SURROUNDINGS_SIGMA, field.spatial_dims)
     return np.where(in_structure, np.minimum(level, total / (count + 1e-3)), level)
 
 
@@ -99,7 +102,7 @@ def _coherent_pixels(field: Field, residuals: FloatArray) -> BoolArray:
     residuals = residuals * (field.relative_magnitude > _DIM_SHARE)
     neighbours = neighbour_sum(residuals, dims) / (2 * dims)
     products = np.stack([dot(residuals, neighbours), squared_length(residuals)])
-    shared, total = blur(products, 1.5, dims)
+    shared, total = blur(products, _COHERENCE_SIGMA, dims)
     coherent = _extreme(np.fmax, (shared > _COHERENCE * total).astype(np.float32))
     return (coherent > 0) & (field.relative_magnitude > _DIM_SHARE)
 

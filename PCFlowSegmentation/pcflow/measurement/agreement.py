@@ -94,9 +94,8 @@ def _meet(one: slice, other: slice) -> tuple[slice, slice]:
     """The part that two ranges share, within each."""
     start = max(one.start, other.start)
     stop = max(min(one.stop, other.stop), start)
-    return slice(start - one.start, stop - one.start), slice(
-        start - other.start, stop - other.start
-    )
+    own, theirs = (slice(start - span.start, stop - span.start) for span in (one, other))
+    return own, theirs
 
 
 def _doubled(profile: FloatArray, window: slice, size: int) -> FloatArray:

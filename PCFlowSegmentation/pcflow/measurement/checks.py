@@ -20,6 +20,11 @@ MIN_CONFIDENCE = 0.5
 MAX_JUMP = 1.3
 # Of velocity from one frame to the next, as a phase: 1 if it is steady, 0 if it is random.
 MIN_COHERENCE = 0.12
+MIN_STEPS_FOR_COHERENCE, MIN_JUMPS = 200, 3
+# Blood is fast, and a frame has much of it, within this factor of the peak.
+FAST_FACTOR = 3
+# Signal is lost in a frame with this many dim pixels, plus this share of its fast ones.
+MIN_DIM_PIXELS, MIN_DIM_SHARE = 3, 0.1
 
 Findings = Iterator[QualityWarning]
 
@@ -82,7 +87,7 @@ def _refuse_noise(scan: Scan, lumen: Lumen) -> None:
     steps = np.diff(lumen.velocity_cm_s, axis=0)[lumen.linked(0)[:-1]] * (np.pi / scan.venc_cm_s)
     if (
         scan.frame_count >= MIN_FRAMES
-        and steps.size >= 200
+        and steps.size >= MIN_STEPS_FOR_COHERENCE
         and np.cos(steps).mean() < MIN_COHERENCE
     ):
         raise PCFlowError(
@@ -125,7 +130,7 @@ def _low_resolution(scan: Scan, flow: Flow) -> Findings:
 
 def _aliasing_left(scan: Scan, lumen: Lumen) -> Findings:
     yield from warn_of_frames(
-        lumen.jumps(MAX_JUMP * scan.venc_cm_s) >= 3,
+        lumen.jumps(MAX_JUMP * scan.venc_cm_s) >= MIN_JUMPS,
         WarningCode.UNRESOLVED_ALIASING,
         "Aliasing seems to remain in {}, so flow and peak velocity may be wrong: look at the "
         "velocity there, and repeat the scan with a higher VENC if it is wrapped.",
@@ -135,13 +140,14 @@ def _aliasing_left(scan: Scan, lumen: Lumen) -> Findings:
 def _signal_loss(lumen: Lumen, flow: Flow) -> Findings:
     """Fresh, fast blood is the brightest, so a dim patch in it is turbulence."""
     peak_cm_s = max(flow.peak_velocity_cm_s, flow.peak_backward_velocity_cm_s)
-    fast = np.abs(lumen.velocity_cm_s) > peak_cm_s / 3
+    fast = np.abs(lumen.velocity_cm_s) > peak_cm_s / FAST_FACTOR
     # A jet can fill the lumen, and then only the other frames show how bright blood should be.
     fading = np.minimum(lumen.blood_magnitude / np.median(lumen.blood_magnitude), 1)
     lost = lumen.amid_blood & fast & (lumen.brightness * fading < DIM)
     fast_counts = (lumen.core & fast).sum(axis=(1, 2))
     yield from warn_of_frames(
-        (lost.sum(axis=(1, 2)) >= 3 + 0.1 * fast_counts) & (fast_counts >= fast_counts.max() / 3),
+        (lost.sum(axis=(1, 2)) >= MIN_DIM_PIXELS + MIN_DIM_SHARE * fast_counts)
+        & (fast_counts >= fast_counts.max() / FAST_FACTOR),
         WarningCode.SIGNAL_LOSS,
         "Fast blood loses over half its signal in {}, as in a turbulent jet, so flow and peak "
         "velocity are uncertain: measure away from the jet, or with a shorter echo time.",

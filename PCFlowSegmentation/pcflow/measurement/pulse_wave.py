@@ -14,8 +14,8 @@ TIME_ROUNDING_MS = 1.0
 LOW, HIGH = 0.2, 0.8
 # Late diastole, in shares of the beat before the foot.
 BASELINE_SPAN = (0.02, 0.10)
-# How long after its foot a pulse is matched with another, in rise times.
-MATCHED_RISES = 3.0
+# How long after its foot a pulse is matched with another, and how far it is shifted, in rise times.
+MATCHED_RISES, SEARCHED_RISES = 3.0, 0.2
 # A difference within this many standard errors is taken for noise.
 # Ghosts and contours move a foot about as much again as the noise on the curve does.
 STANDARD_ERRORS = 4.0
@@ -105,7 +105,7 @@ def _matching_shift_ms(upstream: Upstroke, downstream: Upstroke, near_ms: float)
     """The shift with the highest correlation, from late diastole to late systole."""
     span_ms = -BASELINE_SPAN[1] * upstream.rr_ms, MATCHED_RISES * upstream.rise_ms
     times_ms = upstream.foot_ms + np.linspace(*span_ms, 128)
-    shifts_ms = near_ms + np.linspace(-0.2, 0.2, 401) * upstream.rise_ms
+    shifts_ms = near_ms + np.linspace(-SEARCHED_RISES, SEARCHED_RISES, 401) * upstream.rise_ms
     pulse = upstream.flow_at(times_ms)
     shifted = downstream.flow_at(times_ms + shifts_ms[:, None])
     return float(shifts_ms[np.argmax(shifted @ (pulse - pulse.mean()) / shifted.std(axis=1))])

@@ -15,8 +15,12 @@ from pcflow.values import BoolArray, Contours, FloatArray, IntArray, Scan, polyg
 # These are in acquired pixels, since blur and partial volume scale with those.
 NEAR_WALL_PIXELS = 2.0
 _PARTIAL_VOLUME_PIXELS = 0.3
-_FITTED_PIXELS = {2: 60, 3: 120}
+_MASK_BLUR_PIXELS = 1.5
+_POINTS_PER_PIXEL, _FEWEST_POINTS = 2, 16
+_FITTED_PIXELS, _MOST_OVERSAMPLING = {2: 60, 3: 120}, 4
 _POINTS_PER_BATCH = 2000
+# On d, d^2 and d^3, and along the wall. They settle what the pixels leave open as a parabola.
+_DEPTH_RIDGES, _ALONG_RIDGE = (1e-9, 1e-7, 1e-4), 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +77,8 @@ def contour_walls(scan: Scan, contours: Contours) -> list[ShearWall | None]:
     walls = []
     for outline_mm, shares in zip(contours.points * spacing_mm, coverage.shares, strict=True):
         length_mm = np.hypot(*(np.roll(outline_mm, 1, axis=0) - outline_mm).T).sum()
-        points_mm = polygons.resample(outline_mm, max(16, round(2 * length_mm / pixel_mm)))
+        count = max(_FEWEST_POINTS, round(_POINTS_PER_PIXEL * length_mm / pixel_mm))
+        points_mm = polygons.resample(outline_mm, count)
         normals = -polygons.outward_normals(points_mm)
         seen = (np.abs(points_mm + (spacing_mm - size_mm) / 2) <= size_mm / 2).all(axis=1)
         rows, columns = np.nonzero(shares >= 0.5)
@@ -99,8 +104,8 @@ def mask_walls(masks: BoolArray, spacing_mm: tuple[float, ...]) -> list[ShearWal
 def _mask_wall(mask: BoolArray, spacing_mm: FloatArray) -> ShearWall | None:
     """One point for each face between a pixel inside and one outside, on a smoothed surface."""
     # Twice the blur less the blur of the blur smooths the steps without shrinking the lumen.
-    blurred = ndimage.gaussian_filter(mask.astype(np.float32), 1.5, mode="nearest")
-    level = 2 * blurred - ndimage.gaussian_filter(blurred, 1.5, mode="nearest")
+    blurred = ndimage.gaussian_filter(mask.astype(np.float32), _MASK_BLUR_PIXELS, mode="nearest")
+    level = 2 * blurred - ndimage.gaussian_filter(blurred, _MASK_BLUR_PIXELS, mode="nearest")
     faces, face_axes = [], []
     for axis, step in enumerate(np.eye(mask.ndim)):
         faces.append(np.argwhere(np.diff(mask, axis=axis)) + step / 2)
@@ -136,8 +141,8 @@ def _wall(
     near_wall = depths < min(NEAR_WALL_PIXELS, depths.max())
 
     whole = np.flatnonzero(depths >= min(_PARTIAL_VOLUME_PIXELS, depths.max()))
-    oversampling = np.prod(pixel_mm / spacing_xy_mm)
-    count = min(len(whole), round(_FITTED_PIXELS[len(pixels)] * min(oversampling, 4)))
+    oversampling = min(np.prod(pixel_mm / spacing_xy_mm), _MOST_OVERSAMPLING)
+    count = min(len(whole), round(_FITTED_PIXELS[len(pixels)] * oversampling))
     chosen = whole[KDTree(centres[whole]).query(points, k=range(1, count + 1))[1]]
     weights = []
     for start in range(0, len(points), _POINTS_PER_BATCH):
@@ -168,7 +173,6 @@ def _slope_fit(
     d = depths[..., None]
     terms = np.concatenate([d, d**2, d**3, np.ones_like(d), d * along], axis=-1)
     weighted = terms * weights[..., None]
-    # The ridge settles what too few pixels leave open in favour of a parabola.
-    ridge = np.diag([1e-9, 1e-7, 1e-4, fit.no_slip] + [1e-2] * along.shape[-1])
+    ridge = np.diag([*_DEPTH_RIDGES, fit.no_slip] + [_ALONG_RIDGE] * along.shape[-1])
     inverse = np.linalg.inv(weighted.mT @ terms + ridge)
     return np.asarray(weighted @ inverse[:, 0, :, None])[..., 0]

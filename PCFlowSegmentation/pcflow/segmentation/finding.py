@@ -15,7 +15,9 @@ from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import Contours, FloatArray, PCFlowError, Point, Scan, polygons
 
 MOST_ATTEMPTS = 12
-MAP_PIXEL_MM = 2.0
+MAP_PIXEL_MM, FEWEST_MAP_PIXELS, MOST_MAP_FRAMES = 2.0, 80, 24
+MAP_BLUR_PIXELS, PEAK_WIDTH_PIXELS = 1, 5
+LEAST_COHERENCE = 0.8  # of neighbouring pixels' phases, from 0 to 1
 # Root-mean-square speed under which a pixel may be still tissue with an offset left in it.
 SLOWEST_BLOOD_CM_S = 3.0
 # Blood is at least this bright, against the strongest vessel's. Its ghosts are dimmer.
@@ -32,6 +34,9 @@ SMALLEST_DOUBTFUL_SHARE = 0.5
 PATCH_LEVEL = 0.55
 LEAST_FLOW_IN_PATCH = 0.77
 PATCH_REACH_MM = 25.0
+# Shares: of a lumen that others may already have, and of a pixel that makes it the vessel's own.
+MOST_OVERLAP, CLAIMED_SHARE = 0.3, 0.2
+MOST_DOUBTFUL_FRAMES = 0.25  # as a share, in contours that are trusted
 
 
 def find_vessels(
@@ -67,8 +72,9 @@ def _segment_peaks(
     def claim(contours: Contours) -> None:
         coverage = contours.coverage(scan)
         window, lumen = taken[coverage.rows, coverage.columns], coverage.shares.mean(axis=0)
-        if lumen[window].sum() <= 0.3 * lumen.sum() and not holds_another(contours.points[0]):
-            window |= lumen > 0.2
+        is_free = lumen[window].sum() <= MOST_OVERLAP * lumen.sum()
+        if is_free and not holds_another(contours.points[0]):
+            window |= lumen > CLAIMED_SHARE
             vessels.append(contours)
             moved.append(np.abs(coverage.sum(scan.velocity)).mean())
 
@@ -113,16 +119,18 @@ def _most_moved(scan: Scan, click: Point) -> float:
 
 def is_trusted(contours: Contours) -> bool:
     """Whether the image supports the contours in most frames, as far as their method can say."""
-    return contours.confidence is None or bool(np.quantile(contours.confidence, 0.25) >= 0.5)
+    confidence = contours.confidence
+    return confidence is None or bool(np.quantile(confidence, MOST_DOUBTFUL_FRAMES) >= 0.5)
 
 
 def _flow_peaks(scan: Scan) -> Iterator[tuple[float, Point]]:
     """Local maxima of coherent, bright flow, each with its share of the first and highest."""
     # Small fields of view hold small vessels, and keep their own pixels.
-    block = np.minimum(MAP_PIXEL_MM / np.array(scan.spacing_mm), np.array(scan.image_shape) / 80)
+    largest = np.divide(scan.image_shape, FEWEST_MAP_PIXELS)
+    block = np.minimum(MAP_PIXEL_MM / np.array(scan.spacing_mm), largest)
     rows, columns = np.maximum(block, 1).astype(int).tolist()
     frames, height, width = scan.magnitude.shape
-    stride = -(-frames // 24)
+    stride = -(-frames // MOST_MAP_FRAMES)
     part = np.s_[::stride, : height // rows * rows, : width // columns * columns]
     magnitude = scan.magnitude[part].astype(np.float32)
     phase = scan.velocity[part].astype(np.float32) * np.float32(np.pi / scan.venc_cm_s)
@@ -139,12 +147,14 @@ def _flow_peaks(scan: Scan) -> Iterator[tuple[float, Point]]:
     angles = np.arctan2(imaginary, real)
     flow = np.sqrt(np.mean(power * angles**2, axis=0))
     speed_cm_s = flow / np.sqrt(power.mean(axis=0) + 1e-12) * scan.venc_cm_s / np.pi
-    flow = ndimage.gaussian_filter(flow * (coherence > 0.8) * (speed_cm_s > SLOWEST_BLOOD_CM_S), 1)
+    flow *= (coherence > LEAST_COHERENCE) & (speed_cm_s > SLOWEST_BLOOD_CM_S)
+    flow = ndimage.gaussian_filter(flow, MAP_BLUR_PIXELS)
 
     brightest = magnitude.max(axis=0)
     flow *= brightest >= DIMMEST_BLOOD * brightest.flat[flow.argmax()]
 
-    is_peak = (flow == ndimage.maximum_filter(flow, 5)) & (flow > WEAKEST_PEAK * flow.max())
+    is_peak = flow == ndimage.maximum_filter(flow, PEAK_WIDTH_PIXELS)
+    is_peak &= flow > WEAKEST_PEAK * flow.max()
     peaks = np.argwhere(is_peak)[np.argsort(-flow[is_peak], kind="stable")]
     for y, x in peaks.tolist():
         yield flow[y, x] / flow.max(), Point((x + 0.5) * columns - 0.5, (y + 0.5) * rows - 0.5)

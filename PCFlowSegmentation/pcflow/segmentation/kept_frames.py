@@ -9,6 +9,7 @@ from pcflow.values.algebra import matmul, solve_positive_definite
 
 # The share of the beat over which a correction fades to 1/e.
 FADE = 0.07
+MOST_SHRINKING = 5  # the factor by which a correction may shorten a radius
 # Lets a first and a last frame that lie a whole beat apart share their corrections.
 _RIDGE = 1e-10
 
@@ -19,7 +20,7 @@ def follow_kept_frames(
     """(frame, 2) centres and (frame, ray) radii, with each edited frame's correction spread out.
 
     An exponential kernel interpolates exactly, and never overshoots between two corrections.
-    No radius falls under a fifth of what it was, so no contour can cross itself.
+    Every radius stays positive, so no contour can cross itself.
     """
     kept = sorted(keep.edited)
     drawn_mm = keep.points[kept] * scan.spacing_xy_mm
@@ -29,10 +30,9 @@ def follow_kept_frames(
     kernel = np.exp(-np.abs((phases[:, None] - phases[kept] + 0.5) % 1 - 0.5) / FADE)
     among_kept = kernel[kept] + _RIDGE * np.eye(len(kept))
     shares = solve_positive_definite(among_kept[np.tril_indices(len(kept))], kernel.T).T
-    return (
-        centres_mm + matmul(shares, drawn_centres_mm - centres_mm[kept]),
-        np.maximum(radii_mm + matmul(shares, drawn_radii_mm - radii_mm[kept]), radii_mm / 5),
-    )
+    centres_mm = centres_mm + matmul(shares, drawn_centres_mm - centres_mm[kept])
+    followed_mm = radii_mm + matmul(shares, drawn_radii_mm - radii_mm[kept])
+    return centres_mm, np.maximum(followed_mm, radii_mm / MOST_SHRINKING)
 
 
 def outward_order(frame_count: int, anchors: Iterable[int]) -> list[tuple[int, int, int]]:

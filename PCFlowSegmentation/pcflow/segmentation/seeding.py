@@ -7,6 +7,7 @@ from pcflow.values.contours import check_near_image
 
 # Random phase gives 0, and the dimmest usable blood over 0.8.
 MIN_PHASE_COHERENCE = 0.6
+QUANTILE_IN_TIME, QUANTILE_IN_SPACE = 0.6, 0.3  # of the frames' coherences
 
 
 def check_seed(scan: Scan, seed: Seed) -> None:
@@ -45,7 +46,7 @@ def _is_only_noise(scan: Scan, column: int, row: int) -> bool:
     # Two frames and two pixels apart, because scanners interpolate between neighbouring ones.
     # Blood is coherent in time where it is slow, and in space where it changes fast.
     coherence = max(
-        np.quantile(np.cos(phase - np.roll(phase, 2, axis=0)).mean(axis=(1, 2)), 0.6),
-        np.quantile(np.cos(phase[:, 0] - phase[:, -1, ::-1]).mean(axis=1), 0.3),
+        np.quantile(np.cos(phase - np.roll(phase, 2, axis=0)).mean(axis=(1, 2)), QUANTILE_IN_TIME),
+        np.quantile(np.cos(phase[:, 0] - phase[:, -1, ::-1]).mean(axis=1), QUANTILE_IN_SPACE),
     )
     return bool(coherence < MIN_PHASE_COHERENCE or not scan.magnitude[around].any())

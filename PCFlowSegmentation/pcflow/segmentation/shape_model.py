@@ -34,6 +34,7 @@ BUNDLED_PATH = Path(__file__).with_name("simulated_shapes.npz")
 _MAX_BYTES = 8 * (MAX_COMPONENT_COUNT + 2) * PHASE_COUNT * ANGLE_COUNT
 _MODEL_PHASES = np.arange(PHASE_COUNT) / PHASE_COUNT
 _TRAINING_TURNS = 16
+_SMALLEST_RADIUS = 0.1  # as a share of the mean
 # What zipfile and numpy raise, depending on which bytes are wrong.
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -121,7 +122,7 @@ class ShapeModel:
         size_mm = radii_mm.mean()
         profile = self.reconstruct(self.weights(radii_mm / size_mm))
         # Positive radii are what keeps a contour from crossing itself.
-        allowed_mm: FloatArray = size_mm * np.maximum(profile, 0.1)
+        allowed_mm: FloatArray = size_mm * np.maximum(profile, _SMALLEST_RADIUS)
         return allowed_mm
 
     @classmethod

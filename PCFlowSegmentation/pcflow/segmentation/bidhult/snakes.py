@@ -45,6 +45,9 @@ CURVATURE_SETTINGS = SnakeSettings(iterations=6, scale=1.04, stiffness=10.0)
 # A seed is carried through dim frames to the first bright one by a stiff curvature snake.
 CARRYING_ITERATIONS = 12
 CARRYING_STIFFNESS = 100.0
+# Where the lumen's brightness is read, in radii, and the factor by which frames may differ in it.
+LUMEN_RING, MOST_FADING = 0.6, 20
+MOST_AREA_GAIN = 1.1  # the factor by which describing an outline by radii may enlarge it
 
 
 def shape_snake(request: SegmentRequest, settings: SnakeSettings = SHAPE_SETTINGS) -> Contours:
@@ -111,9 +114,9 @@ class _TrackedCine:
         self.radii = np.tile(radii, (len(self.centres), 1))
 
     def _lumen_brightness(self) -> FloatArray:
-        rings = polygons.from_polar(self.centres, 0.6 * self.radii)
+        rings = polygons.from_polar(self.centres, LUMEN_RING * self.radii)
         levels = np.median(list(map(sample, self._closeup.magnitude, rings)), axis=1)
-        brightness: FloatArray = np.maximum(levels, levels.max() / 20 or 1)
+        brightness: FloatArray = np.maximum(levels, levels.max() / MOST_FADING or 1)
         return brightness
 
     def _carry_seed(self, seed_frame: int, first_frame: int) -> None:
@@ -176,7 +179,7 @@ def _check_has_radii(outline: FloatArray) -> None:
     centre = polygons.centroid(outline)
     by_radii = polygons.from_polar(centre, polygons.to_polar(outline, centre, ANGLE_COUNT))
     excess = abs(polygons.signed_area(by_radii) / polygons.signed_area(outline))
-    if excess > 1.1 or not polygons.contains(outline, centre):
+    if excess > MOST_AREA_GAIN or not polygons.contains(outline, centre):
         raise PCFlowError(
             "The outline bends round on itself, and this method describes a wall by its distance "
             'from one centre. Use the method "gvf", which follows any shape.'

@@ -13,6 +13,7 @@ from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Point, Sca
 
 NODE_COUNT = 80
 CLICK_TOLERANCE_MM = 2.0
+SMALLEST_RADIUS_PIXELS = 0.2
 
 
 def whole_cycle(request: SegmentRequest) -> Contours:
@@ -52,7 +53,7 @@ def _find_wall(request: SegmentRequest, track: Track) -> WallFit:
 
 def _node_radii_mm(wall: WallFit) -> FloatArray:
     radii_mm = polygons.resample_radii(wall.radii_mm, NODE_COUNT)
-    return np.maximum(radii_mm, 0.2 * wall.evidence.pixel_mm)
+    return np.maximum(radii_mm, SMALLEST_RADIUS_PIXELS * wall.evidence.pixel_mm)
 
 
 def _check_click(scan: Scan, click: Point, wall: WallFit) -> None:
@@ -63,7 +64,7 @@ def _check_click(scan: Scan, click: Point, wall: WallFit) -> None:
     if not (holds_click.any() if click.frame is None else holds_click[click.frame]):
         cause = "the nearest wall is that of another vessel"
     elif np.median(wall.evidence.confidence) < 0.5 and is_still(
-        Region.around(scan, click_mm, reach_mm=2).images.transpose(0, 2, 1, 3)
+        Region.around(scan, click_mm, CLICK_TOLERANCE_MM).images.transpose(0, 2, 1, 3)
     ):
         cause = "nothing flows there, and no clear wall surrounds it"
     else:

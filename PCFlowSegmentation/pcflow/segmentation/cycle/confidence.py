@@ -13,6 +13,10 @@ from pcflow.values import Contours, FloatArray, Scan, polygons
 
 # On degraded simulated scans, this much doubt divides a Dice over 0.95 from one under 0.85.
 DOUBT_AT_HALF_CONFIDENCE = 1.66
+LOG_ODDS_PER_DOUBT = 6
+# The doubt that each sign adds, beside 1 for a misfit of one pixel.
+PER_RADIUS_OF_MISFIT, WITHOUT_EDGES, PER_UNEVENNESS, WITHOUT_FLOW = 3, 0.3, 2.5, 0.8
+FRESH_BLOOD_QUANTILE = 0.7  # of the frames, by brightness
 # Phases that background offset and noise alone reach, in radians: 5 and 0.7 cm/s at VENC 150.
 STILL_PHASE, STILL_PHASE_SWING = 0.1, 0.015
 # Where the lumen is sampled, as shares of the way from its middle to its wall.
@@ -68,15 +72,15 @@ class Evidence:
         misfit_mm = np.sqrt((self.misfit_mm**2).mean(axis=1))
         magnitude = self.inside[0]
         means = magnitude.mean(axis=(0, 2)) + 1e-12
-        is_bright = means >= np.quantile(means, 0.7)
+        is_bright = means >= np.quantile(means, FRESH_BLOOD_QUANTILE)
         unevenness = np.min((magnitude.std(axis=(0, 2)) / means)[is_bright])
         signs = (
             misfit_mm / self.pixel_mm
-            + 3 * misfit_mm / self.radius_mm
-            + 0.3 * (1 - self.clarity.mean(axis=1))
+            + PER_RADIUS_OF_MISFIT * misfit_mm / self.radius_mm
+            + WITHOUT_EDGES * (1 - self.clarity.mean(axis=1))
             + self.pixel_mm / self.radius_mm
-            + 2.5 * unevenness
-            + 0.8 * is_still(self.inside)
+            + PER_UNEVENNESS * unevenness
+            + WITHOUT_FLOW * is_still(self.inside)
         )
         # Each frame's contour rests on its neighbours', so each shares in the doubt about them.
         shared: FloatArray = (signs + signs.mean()) / 2
@@ -85,7 +89,7 @@ class Evidence:
     @cached_property
     def confidence(self) -> FloatArray:
         """From 0 to 1 for each frame. Under 0.5 a person should look at it."""
-        return np.asarray(expit(6 * (DOUBT_AT_HALF_CONFIDENCE - self.doubt())))
+        return np.asarray(expit(LOG_ODDS_PER_DOUBT * (DOUBT_AT_HALF_CONFIDENCE - self.doubt())))
 
 
 def is_still(samples: FloatArray) -> bool:

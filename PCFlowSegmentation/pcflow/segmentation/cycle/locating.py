@@ -11,6 +11,8 @@ from pcflow.values import Box, Outline, polygons
 LARGEST_RADIUS_MM = 50.0
 # An outline whose inside has under this share of the click's magnitude may be a neck or a limb.
 DIMMEST_LUMEN = 0.65
+# Shares of a drawn radius: the sizes that a seed allows, and a miss that is still the same wall.
+SIZES_FOR_OUTLINE, SIZES_FOR_BOX, NEAR_MISS = (0.65, 1.4), (0.3, 1.4), 0.3
 
 
 def locate(request: SegmentRequest) -> Track:
@@ -28,11 +30,12 @@ def locate(request: SegmentRequest) -> Track:
     drawn = []
     if isinstance(seed, Outline):
         drawn = [Guess.drawn(frame, seed.points * scan.spacing_xy_mm)]
-        guesses = [g for g in guesses if 0.65 < g.radius_mm / drawn[0].radius_mm < 1.4]
     elif isinstance(seed, Box):
         oval_mm = polygons.ray_directions(RAY_COUNT) * seed.size / 2 * scan.spacing_xy_mm
         drawn = [Guess.drawn(frame, point_mm + oval_mm)]
-        guesses = [g for g in guesses if 0.3 < g.radius_mm / drawn[0].radius_mm < 1.4]
+    if drawn:
+        low, high = SIZES_FOR_BOX if isinstance(seed, Box) else SIZES_FOR_OUTLINE
+        guesses = [g for g in guesses if low < g.radius_mm / drawn[0].radius_mm < high]
     tracks = [track(region, guess) for guess in distinct(guesses) + drawn]
 
     def score(candidate: Track) -> tuple[bool, float]:
@@ -57,4 +60,4 @@ def locate(request: SegmentRequest) -> Track:
 
 def _is_near(found: Track, guess: Guess) -> bool:
     radii_mm = polygons.to_polar(found.walls_mm[guess.frame], guess.centre_mm, RAY_COUNT)
-    return bool(np.abs(radii_mm - guess.radii_mm).mean() < 0.3 * guess.radius_mm)
+    return bool(np.abs(radii_mm - guess.radii_mm).mean() < NEAR_MISS * guess.radius_mm)

@@ -16,6 +16,15 @@ RECENTRINGS = 3
 # The price of a change in log radius between neighbouring rays, against an edge worth at most 1.
 BENDING = 3.0
 POOLED_BENDING = 2.0
+OFF_CENTRE_BENDING_SHARE = 0.4  # seen from off its centre, even a circle's radius changes fast
+STRAY_STRENGTH_SHARE = 0.3  # recentring can walk into a brighter neighbour
+BLUR_MM = 0.6
+# Shares of a radius: the step between samples, and the shortest ray of a drawn outline.
+RADIAL_STEP, SHORTEST_RAY = 0.06, 0.1
+LUMEN_STEPS = 4  # from the centre
+# Like guesses differ by less than this in log radius, and by this many radii in position.
+ALIKE_SIZE, ALIKE_CENTRE = 0.2, 0.6
+MOST_GUESSES, WEAKEST_GUESS_SHARE = 3, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +40,11 @@ class Guess:
     def drawn(cls, frame: int, wall_mm: FloatArray) -> Self:
         centre_mm = centroid(wall_mm)
         radii_mm = to_polar(wall_mm, centre_mm, RAY_COUNT)
-        return cls(frame, centre_mm, np.maximum(radii_mm, 0.1 * radii_mm.max()))
+        return cls(frame, centre_mm, np.maximum(radii_mm, SHORTEST_RAY * radii_mm.max()))
 
     @property
     def radius_mm(self) -> float:
         return float(self.radii_mm.mean())
-
-    @property
-    def wall_mm(self) -> FloatArray:
-        return from_polar(self.centre_mm, self.radii_mm)
 
 
 def guess_outlines(
@@ -49,23 +54,22 @@ def guess_outlines(
     frame_count = len(region.phases)
     count = min(TRIED_FRAMES, frame_count)
     frames = (first_frame + np.arange(count) * frame_count // count) % frame_count
-    region = region.averaged_round(frames).smoothed(0.6)
+    region = region.averaged_round(frames).smoothed(BLUR_MM)
 
     radii_mm, edges_mm, bending = _polar_grid(region.resolution_mm, largest_radius_mm)
     centres_mm = np.tile(point_mm, (count, 1))
     for recentring in range(RECENTRINGS):
         samples = region.along_rays(centres_mm, ray_directions(RAY_COUNT), radii_mm[:, None, None])
         falls = _first_falls(samples)
-        # Seen from off its centre, even a circle's radius changes fast.
-        path = _best_closed_paths(falls, bending * BENDING * (1 if recentring else 0.4))
+        share = 1 if recentring else OFF_CENTRE_BENDING_SHARE
+        path = _best_closed_paths(falls, bending * BENDING * share)
         walls_mm = from_polar(centres_mm, edges_mm[path])
         if recentring < RECENTRINGS - 1:
             centres_mm = centroid(walls_mm)
     areas = (np.arange(len(radii_mm))[:, None, None] <= path) * radii_mm[:, None, None] + 1e-9
     brightness = np.average(blood_signal(samples), axis=(0, 2), weights=areas)
     strengths = brightness * np.take_along_axis(falls, path[None], axis=0)[0].mean(axis=-1)
-    # Recentring can walk into a brighter neighbour.
-    strengths *= np.where(contains(walls_mm, point_mm), 1, 0.3)
+    strengths *= np.where(contains(walls_mm, point_mm), 1, STRAY_STRENGTH_SHARE)
     return [
         Guess(int(frames[i]), centres_mm[i], edges_mm[path[i]], float(strengths[i]))
         for i in range(count)
@@ -88,7 +92,7 @@ def outline_all_frames(
     samples = region.along_rays(
         centres_mm, ray_directions(ray_count), radii_mm[:, None, None] * scales
     )
-    brightness = blood_signal(samples[:, :4]).mean(axis=(0, 2)) + 1e-12
+    brightness = blood_signal(samples[:, :LUMEN_STEPS]).mean(axis=(0, 2)) + 1e-12
     falls = np.average(_first_falls(samples), axis=1, weights=brightness**2, keepdims=True)
     shape_mm: FloatArray = edges_mm[_best_closed_paths(falls, bending * POOLED_BENDING)]
     return scales * shape_mm
@@ -98,13 +102,13 @@ def _polar_grid(resolution_mm: float, reach_mm: float) -> tuple[FloatArray, Floa
     """Radii to sample, the radii of the falls between them, and the bends from fall to fall."""
     steps_mm = [0.0]
     while steps_mm[-1] < reach_mm or len(steps_mm) < 5:
-        steps_mm.append(steps_mm[-1] + max(resolution_mm / 2, 0.06 * steps_mm[-1]))
+        steps_mm.append(steps_mm[-1] + max(resolution_mm / 2, RADIAL_STEP * steps_mm[-1]))
     radii_mm = np.array(steps_mm)
     edges_mm = radii_mm[1:-1]
     return radii_mm, edges_mm, np.subtract.outer(np.log(edges_mm), np.log(edges_mm)) ** 2
 
 
-def distinct(guesses: list[Guess], most: int = 3) -> list[Guess]:
+def distinct(guesses: list[Guess]) -> list[Guess]:
     """The strongest of each group of like guesses, the best supported groups first.
 
     Frames disagree: in diastole the outline may be the mediastinum's, and in systole a jet's.
@@ -114,12 +118,12 @@ def distinct(guesses: list[Guess], most: int = 3) -> list[Guess]:
     sizes_mm = np.array([guess.radius_mm for guess in guesses])
     centres_mm = np.array([guess.centre_mm for guess in guesses])
     strengths = np.array([guess.strength for guess in guesses]) + 1e-12
-    alike = np.abs(np.log(sizes_mm / sizes_mm[:, None])) < 0.2
-    alike &= np.linalg.norm(centres_mm - centres_mm[:, None], axis=-1) < 0.6 * sizes_mm
-    left = strengths >= 0.5 * strengths.max()
+    alike = np.abs(np.log(sizes_mm / sizes_mm[:, None])) < ALIKE_SIZE
+    alike &= np.linalg.norm(centres_mm - centres_mm[:, None], axis=-1) < ALIKE_CENTRE * sizes_mm
+    left = strengths >= WEAKEST_GUESS_SHARE * strengths.max()
     left[0] = True  # the seed's own frame, in case the vessel has left the seed in the others
     chosen: list[Guess] = []
-    while left.any() and len(chosen) < most:
+    while left.any() and len(chosen) < MOST_GUESSES:
         votes = (alike & left) @ strengths**2 * left
         group = alike[votes.argmax()] & left
         chosen.append(guesses[int((strengths * group).argmax())])
@@ -133,7 +137,7 @@ def _first_falls(samples: FloatArray) -> FloatArray:
     A ray has a total of 1 to give. Once it has crossed the wall, a brighter neighbour, the lung
     or the chest wall has little left, however strong its own edge.
     """
-    lumen_flow = samples[1:, :4].mean(axis=(1, 3))[:, None, :, None]
+    lumen_flow = samples[1:, :LUMEN_STEPS].mean(axis=(1, 3))[:, None, :, None]
     signal = samples[0] + FLOW_WEIGHT * flow_like(samples[1:], lumen_flow)
     level = signal / np.maximum(_so_far(np.maximum, signal.copy()), 1e-12)
     lowest = _so_far(np.minimum, level)

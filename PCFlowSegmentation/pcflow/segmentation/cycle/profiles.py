@@ -23,6 +23,12 @@ MOST_FLOW_SIGNAL = 1.2
 RIM_PER_SIGN = {"shoulder": 1.55, "rebound": 0.51, "floor": 0.1, "slowing": 0.28}
 # What those add up to on an edge that is sharp but for the scanner's blur.
 RIM_OF_SHARP_EDGE = 0.035
+# Limits in those signs: the step over the top, the shoulder, and slowing over the flow's shoulder.
+LEAST_STEP, MOST_SHOULDER, MOST_SLOWING = 0.1, 0.5, 12
+# Offsets: the lumen's own flow and its signal, and the top and the bottom of the step.
+FLOW_SPAN, LUMEN_OFFSET, TOP_SPAN, BOTTOM_SPAN = (-3, -1.5), -2, (-2.5, -1), (0.5, 2)
+# Shares: of an offset that the window's pull leaves at least, and of a window that is far.
+LEAST_LEFT_BY_PULL, FAR_EDGE = 0.6, 0.7
 
 
 @cache
@@ -44,8 +50,8 @@ class Profiles:
     @classmethod
     def from_samples(cls, samples: FloatArray) -> Self:
         """From the (channel, step, frame, ray) samples of a Region."""
-        flow = flow_like(samples[1:], samples[1:, _between(-3, -1.5)].mean(axis=1, keepdims=True))
-        inside = _at(-2)
+        flow = flow_like(samples[1:], samples[1:, _between(*FLOW_SPAN)].mean(axis=1, keepdims=True))
+        inside = _at(LUMEN_OFFSET)
         lumen = (samples[0, inside] + FLOW_WEIGHT * flow[inside]).mean(axis=-1, keepdims=True)
         lumen = np.maximum(lumen, 1e-12)
         return cls(samples[0] / lumen, flow / lumen)
@@ -64,10 +70,10 @@ class Profiles:
         offset = (shares * offsets).sum(axis=0)
         spread = (shares * (offsets - offset) ** 2).sum(axis=0)
         # The window pulls a wide edge towards its own centre; undoing that saves passes.
-        offset /= np.maximum(1 - spread / window**2, 0.6)
+        offset /= np.maximum(1 - spread / window**2, LEAST_LEFT_BY_PULL)
         fall = (shares * falls).sum(axis=0)
-        clarity = fall**2 / (fall**2 + CLEAR_FALL**2) / (1 + (offset / (0.7 * window)) ** 2) ** 2
-        return offset, clarity
+        farness = (1 + (offset / (FAR_EDGE * window)) ** 2) ** 2
+        return offset, fall**2 / (fall**2 + CLEAR_FALL**2) / farness
 
     def hidden_rim(self) -> FloatArray:
         """How far, in each frame, the wall lies outside the steepest fall.
@@ -77,18 +83,18 @@ class Profiles:
         the signal rebound. Where blood is slowing, its flow signal fades before the wall.
         """
         magnitude = np.maximum(self.magnitude.mean(axis=-1), 1e-12)
-        flow, inside = self.flow.mean(axis=-1), _between(-2.5, -1)
-        top, bottom = magnitude[inside].max(axis=0), magnitude[_between(0.5, 2)].min(axis=0)
-        level = (magnitude - bottom) / np.maximum(top - bottom, 0.1 * top)
+        flow, inside = self.flow.mean(axis=-1), _between(*TOP_SPAN)
+        top, bottom = magnitude[inside].max(axis=0), magnitude[_between(*BOTTOM_SPAN)].min(axis=0)
+        level = (magnitude - bottom) / np.maximum(top - bottom, LEAST_STEP * top)
         # Partial volume slows the edge of even a flat profile, but leaves its shoulder square.
         speed_inside = flow[inside].max(axis=0) / top
         speed_lost = speed_inside - (flow / magnitude)[_at(0.5)]
         flow_shoulder = speed_inside - flow[_at(-1)] / top
         signs = {
-            "shoulder": np.minimum(1 - level[_at(-1)], 0.5),
+            "shoulder": np.minimum(1 - level[_at(-1)], MOST_SHOULDER),
             "rebound": level[_at(1.5)],
             "floor": bottom / top,
-            "slowing": np.minimum(speed_lost, 12 * flow_shoulder),
+            "slowing": np.minimum(speed_lost, MOST_SLOWING * flow_shoulder),
         }
         rim = sum(RIM_PER_SIGN[name] * np.clip(sign, 0, 1) for name, sign in signs.items())
         return np.asarray(np.maximum(rim - RIM_OF_SHARP_EDGE, 0))

@@ -20,7 +20,11 @@ WINDOWS = (1.6, 1.3, 1.0, 0.9, 0.9)
 # reconstruction, as a share of its radius.
 EDGE_SCATTER = 0.35
 SHAPE_SCATTER = 0.06
-RIM_PER_TIGHTNESS = 0.7
+FIRST_OUTLINE_WEIGHT = 0.1  # an inverse variance, in 1/pixel^2
+SMALLEST_RADIUS_PIXELS = 0.3
+MOST_SLANT = 1.6  # the factor by which a slanting ray takes longer to cross the wall
+# Blur pulls a tightly curved edge inwards too. Curvatures are in 1/pixel, and the rim in pixels.
+TIGHT_CURVATURE, MOST_TIGHTNESS, RIM_PER_TIGHTNESS = 0.25, 0.3, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +50,15 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> WallFit:
     ) -> tuple[FloatArray, FloatArray]:
         # To first order, moving the centre adds a cosine to the radii.
         moved_mm, radii_mm = surface.fit(radii_mm + (centres_mm - home_mm) @ directions.T, weights)
-        return home_mm + moved_mm, np.maximum(radii_mm, 0.3 * pixel_mm)
+        return home_mm + moved_mm, np.maximum(radii_mm, SMALLEST_RADIUS_PIXELS * pixel_mm)
 
     radii_mm = outline_all_frames(region, track.centres_mm, track.radii_mm.mean(axis=1), RAY_COUNT)
     centres_mm, radii_mm = fit(
-        track.centres_mm, radii_mm, np.full_like(radii_mm, 0.1 / pixel_mm**2)
+        track.centres_mm, radii_mm, np.full_like(radii_mm, FIRST_OUTLINE_WEIGHT / pixel_mm**2)
     )
     for window in WINDOWS:
-        # A ray that meets the wall at a slant takes longer to cross it.
         slope = (np.roll(radii_mm, -1, axis=1) - np.roll(radii_mm, 1, axis=1)) / radii_mm
-        unit_mm = pixel_mm * np.minimum(np.hypot(1, slope * RAY_COUNT / (4 * np.pi)), 1.6)
+        unit_mm = pixel_mm * np.minimum(np.hypot(1, slope * RAY_COUNT / (4 * np.pi)), MOST_SLANT)
         steps_mm = np.maximum(radii_mm + unit_mm * OFFSETS[:, None, None], 0)
         profiles = Profiles.from_samples(region.along_rays(centres_mm, directions, steps_mm))
         offsets, clarity = profiles.steepest_fall(window)
@@ -70,8 +73,7 @@ def refine(track: Track, shape_model: ShapeModel | None = None) -> WallFit:
         centres_mm, radii_mm = fit(centres_mm, edges_mm, weights)
 
     misfit_mm = edges_mm - radii_mm - (centres_mm - sampled_from_mm) @ directions.T
-    # Blur pulls a tightly curved edge inwards too, once the vessel is under 8 pixels across.
-    tightness = np.clip(pixel_mm / radii_mm.mean() - 0.25, 0, 0.3)
+    tightness = np.clip(pixel_mm / radii_mm.mean() - TIGHT_CURVATURE, 0, MOST_TIGHTNESS)
     rim_mm = unit_mm * (profiles.hidden_rim()[:, None] + RIM_PER_TIGHTNESS * tightness)
     centres_mm, radii_mm = fit(centres_mm, radii_mm + rim_mm, weights)
     inside = region.along_rays(centres_mm, directions, np.multiply.outer(RINGS, radii_mm))

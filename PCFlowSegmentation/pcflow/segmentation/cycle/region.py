@@ -11,7 +11,9 @@ from pcflow.values import FloatArray, IntArray, Scan
 # How much the flow signal counts beside magnitude. Its edge lies inside the wall, so it must
 # only decide where magnitude cannot.
 FLOW_WEIGHT = 0.3
-COARSEST_DETAIL_MM = 1.6
+COARSEST_DETAIL_MM, FEWEST_PIXELS_PER_RADIUS = 1.6, 4
+SIGMA_PER_PIXEL = 0.3  # the blur that stands for a pixel's width
+BLUR_REACH_SIGMAS = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,8 @@ class Region:
 
     def smoothed(self, sigma_mm: float) -> Self:
         sigma = (0, 0, *(sigma_mm / self.spacing_mm[::-1]))
-        return replace(self, images=ndimage.gaussian_filter(self.images, sigma, truncate=2.5))
+        images = ndimage.gaussian_filter(self.images, sigma, truncate=BLUR_REACH_SIGMAS)
+        return replace(self, images=images)
 
     def at_scale_of(self, radius_mm: float) -> Self:
         """Blurred to the resolution at which a vessel's wall is read.
@@ -72,10 +75,10 @@ class Region:
         Pixels finer than a large vessel's wall add no detail, and interpolation must change
         nothing.
         """
-        pixel_mm = min(COARSEST_DETAIL_MM, radius_mm / 4)
+        pixel_mm = min(COARSEST_DETAIL_MM, radius_mm / FEWEST_PIXELS_PER_RADIUS)
         if pixel_mm <= self.resolution_mm:
             return self
-        blurred = self.smoothed(0.3 * np.sqrt(pixel_mm**2 - self.resolution_mm**2))
+        blurred = self.smoothed(SIGMA_PER_PIXEL * np.sqrt(pixel_mm**2 - self.resolution_mm**2))
         return replace(blurred, resolution_mm=pixel_mm)
 
     def averaged_round(self, frames: IntArray) -> Self:

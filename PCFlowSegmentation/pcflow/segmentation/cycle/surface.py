@@ -9,6 +9,13 @@ from pcflow.values.algebra import matmul, solve_positive_definite
 
 WALL_ORDERS = 8
 TIME_ORDERS = 8
+# The prior's standard deviations, as shares of the radius: for the mean wall, and for its changes.
+FREE_SPREAD, SHAPE_SPREAD = 10.0, 0.2
+SWELLING_SPREAD, MOTION_SPREAD, RESHAPING_SPREAD = 0.06, 0.15, 0.025
+# The powers of a term's order by which they fall.
+SHAPE_DECAY, RESHAPING_DECAY, TIME_DECAY = 1.8, 1.3, 1.6
+# Terms that the prior all but forbids are left out, which keeps the system small.
+LEAST_SPREAD = 6e-4
 
 
 def _term_orders(orders: int) -> IntArray:
@@ -41,14 +48,14 @@ def _prior_spreads() -> FloatArray:
     """Each (time term, wall term)'s standard deviation, as a share of the radius."""
     wall_order, time_order = _term_orders(WALL_ORDERS), _term_orders(TIME_ORDERS)[:, None]
     lobe = np.maximum(wall_order - 1, 1)
-    mean_shape = np.where(wall_order < 2, 10.0, 0.2 / lobe**1.8)
-    change = np.select([wall_order == 0, wall_order == 1], [0.06, 0.15], 0.025 / lobe**1.3)
-    return np.where(time_order == 0, mean_shape, change / np.maximum(time_order, 1) ** 1.6)
+    mean_shape = np.where(wall_order < 2, FREE_SPREAD, SHAPE_SPREAD / lobe**SHAPE_DECAY)
+    change = RESHAPING_SPREAD / lobe**RESHAPING_DECAY
+    change[:3] = SWELLING_SPREAD, MOTION_SPREAD, MOTION_SPREAD
+    return np.where(time_order == 0, mean_shape, change / np.maximum(time_order, 1) ** TIME_DECAY)
 
 
 _SPREADS = _prior_spreads()
-# Terms that the prior all but forbids are left out, which keeps the system small.
-_FREE = np.nonzero(_SPREADS > 6e-4)
+_FREE = np.nonzero(_SPREADS > LEAST_SPREAD)
 
 
 @cache

@@ -6,17 +6,23 @@ import numpy as np
 from scipy import fft, ndimage
 
 from pcflow.segmentation.cycle.outlining import Guess
-from pcflow.segmentation.cycle.region import Region, blood_signal
+from pcflow.segmentation.cycle.region import BLUR_REACH_SIGMAS, Region, blood_signal
 from pcflow.values import FloatArray, IntArray, pixel_coverage
 from pcflow.values.algebra import matmul
 from pcflow.values.polygons import from_polar
 
 SCALES = np.array([0.88, 1.0, 1.13])
-LARGEST_SHIFT_MM = 11.0
+LARGEST_SHIFT_MM, LARGEST_SHIFT_RADII = 11.0, 1.2
 # Moving this far in a whole beat costs as much as losing the wall for the whole beat.
 TYPICAL_TRAVEL_MM = 70.0
+# Small vessels move less, and have look-alikes closer by: their share of it grows with the radius.
+LEAST_TRAVEL_SHARE, RADIUS_PER_TRAVEL_MM = 0.2, 10
 # A gradient counts in full once it is well over this share of the lumen's signal per blur width.
 CLEAR_GRADIENT = 0.05
+BLUR_PIXELS, BLUR_RADII = 0.4, 0.05  # that width is the larger of these
+CORE_RADII, MARGIN_PIXELS = 0.7, 3
+# A step of one pixel between frames closer than this share of the beat is rounding, not speed.
+SHORTEST_INTERVAL = 1 / 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +48,16 @@ class Track:
 
 def track(region: Region, guess: Guess) -> Track:
     """Move `guess` to where it best fits each frame, over a path that closes on itself."""
-    reach = np.ceil(min(LARGEST_SHIFT_MM, 1.2 * guess.radius_mm) / region.spacing_mm).astype(int)
+    reach_mm = min(LARGEST_SHIFT_MM, LARGEST_SHIFT_RADII * guess.radius_mm)
+    reach = np.ceil(reach_mm / region.spacing_mm).astype(int)
     walls_mm = from_polar(guess.centre_mm, np.outer(SCALES, guess.radii_mm))
     walls = region.to_pixels(walls_mm)
-    margin = reach + np.ceil(3 * region.resolution_mm / region.spacing_mm).astype(int)
+    margin = reach + np.ceil(MARGIN_PIXELS * region.resolution_mm / region.spacing_mm).astype(int)
     low = np.floor(walls.min(axis=(0, 1))).astype(int) - margin
     width, height = np.ceil(walls.max(axis=(0, 1))).astype(int) + margin + 1 - low
     shape = fft.next_fast_len(height, real=True), fft.next_fast_len(width, real=True)
     region = region.window(low, shape)
-    inner = region.to_pixels(from_polar(guess.centre_mm, 0.7 * guess.radii_mm))
+    inner = region.to_pixels(from_polar(guess.centre_mm, CORE_RADII * guess.radii_mm))
     masks = pixel_coverage(np.vstack([[inner], walls - low]), shape).full().astype(np.float32)
     core, masks = masks[0] / masks[0].sum(), masks[1:]
     magnitude = region.images[0]
@@ -63,8 +70,8 @@ def track(region: Region, guess: Guess) -> Track:
     shifts_x, shifts_y = (np.arange(-steps, steps + 1) for steps in reach)
     fits = _correlations(_convergence(region, core, guess.radius_mm), masks, shifts_x, shifts_y)
 
-    # Small vessels move less, and have look-alikes closer by.
-    pace = region.spacing_mm / (TYPICAL_TRAVEL_MM * min(1.0, 0.2 + guess.radius_mm / 10))
+    travel_share = min(1.0, LEAST_TRAVEL_SHARE + guess.radius_mm / RADIUS_PER_TRAVEL_MM)
+    pace = region.spacing_mm / (TYPICAL_TRAVEL_MM * travel_share)
     rows, columns = _best_cyclic_path(
         fits.max(axis=0), region.phases, guess.frame, shifts_x * pace[0], shifts_y * pace[1]
     )
@@ -104,10 +111,10 @@ def _convergence(region: Region, core: FloatArray, radius_mm: float) -> FloatArr
     """
     signal = blood_signal(region.images)
     lumen = _weighted_means(signal, core)[:, None, None]
-    blur_mm = max(0.4 * region.resolution_mm, 0.05 * radius_mm)
+    blur_mm = max(BLUR_PIXELS * region.resolution_mm, BLUR_RADII * radius_mm)
     step_x_mm, step_y_mm = region.spacing_mm.tolist()
     sigma = (0, blur_mm / step_y_mm, blur_mm / step_x_mm)
-    ndimage.gaussian_filter(signal, sigma, truncate=2.5, output=signal)
+    ndimage.gaussian_filter(signal, sigma, truncate=BLUR_REACH_SIGMAS, output=signal)
     along_y, along_x = np.gradient(signal, step_y_mm, step_x_mm, axis=(1, 2))
     floor = CLEAR_GRADIENT * lumen / blur_mm + 1e-12
     size = np.sqrt(along_x**2 + along_y**2 + floor**2, out=signal)
@@ -127,8 +134,7 @@ def _best_cyclic_path(
     """
     frame_count = len(phases)
     order = (anchor + np.arange(frame_count + 1)) % frame_count
-    # A step of one pixel between close frames is rounding, not speed.
-    intervals = np.maximum(np.diff(phases[order]) % 1, 1 / 20)
+    intervals = np.maximum(np.diff(phases[order]) % 1, SHORTEST_INTERVAL)
     prices = frame_count / intervals
     x_costs, y_costs = (np.subtract.outer(s, s).astype(np.float32) ** 2 for s in (xs, ys))
     # Repeated in full, since numpy is slow to broadcast over rows this short.

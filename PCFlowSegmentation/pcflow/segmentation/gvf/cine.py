@@ -25,6 +25,9 @@ from pcflow.values import (
 NODE_COUNT = 128
 # How far from a click's outline a lumen's arms may end.
 LARGEST_REACH_MM = 60.0
+BLUR_PIXELS, BOX_SLACK_PIXELS = 0.5, 1.5
+BLOOD_QUANTILE = 0.75  # of the magnitude inside that outline
+LEAST_BRANCH_SHARE = 1 / 3  # of its area
 
 
 def gvf_snake(request: SegmentRequest) -> Contours:
@@ -90,17 +93,17 @@ def _box_round_branches(scan: Scan, outline: Outline) -> Box | None:
     margin = int(LARGEST_REACH_MM / scan.spacing_xy_mm.min())
     coverage = pixel_coverage(outline.points[None], scan.image_shape, margin)
     inside = coverage.shares[0] >= coverage.shares.max() / 2
-    magnitude = ndimage.gaussian_filter(coverage.crop(scan.magnitude)[outline.frame or 0], 0.5)
-    labels, _ = ndimage.label(
-        magnitude >= UNBROKEN_BRIGHTNESS * np.quantile(magnitude[inside], 0.75)
-    )
+    image = ndimage.gaussian_filter(coverage.crop(scan.magnitude)[outline.frame or 0], BLUR_PIXELS)
+    blood = np.quantile(image[inside], BLOOD_QUANTILE)
+    labels, _ = ndimage.label(image >= UNBROKEN_BRIGHTNESS * blood)
     lumen = labels == np.bincount(labels[inside], labels[inside] > 0).argmax()
     has_no_end = lumen.sum() > lumen[1:-1, 1:-1].sum()
-    if has_no_end or (lumen ^ inside).sum() < inside.sum() / 3:
+    if has_no_end or (lumen ^ inside).sum() < LEAST_BRANCH_SHARE * inside.sum():
         return None
-    rows, columns = np.nonzero(lumen | inside)
-    x, y = columns + coverage.columns.start, rows + coverage.rows.start
-    return Box(x.min() - 1.5, y.min() - 1.5, x.max() + 1.5, y.max() + 1.5, outline.frame)
+    pixels = np.argwhere(lumen | inside)[:, ::-1] + (coverage.columns.start, coverage.rows.start)
+    left, top = pixels.min(axis=0) - BOX_SLACK_PIXELS
+    right, bottom = pixels.max(axis=0) + BOX_SLACK_PIXELS
+    return Box(left, top, right, bottom, outline.frame)
 
 
 def _with_equal_nodes(walls: list[FloatArray]) -> FloatArray:

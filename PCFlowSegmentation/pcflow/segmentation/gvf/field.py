@@ -14,6 +14,7 @@ from pcflow.values import FloatArray
 SMOOTHNESS = 0.001
 BLUR_SIGMA = 0.5
 LUMEN_DEPTH = 2.5
+DARKEST = 0.2  # as a share of the lumen's brightness
 # LAPACK factors wider bands in blocks, and each block would wake the BLAS threads.
 _WIDEST_BAND = 64
 
@@ -64,7 +65,7 @@ def wall_edge_map(magnitude: FloatArray, nodes: FloatArray, normals: FloatArray)
     edge out into the dim blood along the wall.
     """
     lumen = median(sample(magnitude, nodes - LUMEN_DEPTH * normals).tolist())
-    relative = np.clip(magnitude / (lumen if lumen > 0 else 1), 0.2, 1)
+    relative = np.clip(magnitude / (lumen if lumen > 0 else 1), DARKEST, 1)
     down, right = np.gradient(ndimage.gaussian_filter(2 * np.sqrt(relative), BLUR_SIGMA))
     rows, columns = (np.arange(size)[:, None] for size in magnitude.shape)
     nearest = (((rows - nodes[:, 1]) ** 2)[:, None] + (columns - nodes[:, 0]) ** 2).argmin(axis=2)

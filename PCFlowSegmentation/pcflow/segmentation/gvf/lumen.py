@@ -14,6 +14,14 @@ SMALLEST_SPAN = 0.55
 CUT_DEPTH = 4.0
 # A lumen goes on for as long as it keeps this share of its brightness.
 UNBROKEN_BRIGHTNESS = 0.8
+CUT_FRAME_SHARE = 0.9
+FLOOD_BLUR, SOURCE_BLUR = 0.5, 1.5
+BACKGROUND_QUANTILE = 0.1  # of the box's brightness
+# What lies between these distances from the box is its surroundings.
+BOX_SLACK, SURROUNDINGS = 1, 4
+LEAST_CONTRAST = 0.01  # as a share of their brightness
+# The powers with which a level's span and area count beside its sharpness.
+SPAN_POWER, AREA_POWER = 6, 0.3
 
 
 def isolate_lumen(magnitude: FloatArray, corners: FloatArray) -> FloatArray | None:
@@ -27,13 +35,13 @@ def isolate_lumen(magnitude: FloatArray, corners: FloatArray) -> FloatArray | No
     beyond_box = (offsets - half_size).max(axis=-1)
     centrality = np.exp(-2 * ((offsets / half_size) ** 2).sum(axis=-1))
 
-    smooth = ndimage.gaussian_filter(magnitude, 0.5)
-    in_box = beyond_box <= 1
-    blurred = ndimage.gaussian_filter(magnitude, 1.5)
-    source = ((blurred - np.quantile(blurred[in_box], 0.1)) * centrality).argmax()
+    smooth = ndimage.gaussian_filter(magnitude, FLOOD_BLUR)
+    in_box = beyond_box <= BOX_SLACK
+    blurred = ndimage.gaussian_filter(magnitude, SOURCE_BLUR)
+    source = ((blurred - np.quantile(blurred[in_box], BACKGROUND_QUANTILE)) * centrality).argmax()
     flooded = _flood(smooth, int(source))
-    outside = float(np.median(flooded[(beyond_box > 1) & (beyond_box < 4)]))
-    if flooded.max() <= outside + abs(outside) / 100:
+    outside = float(np.median(flooded[~in_box & (beyond_box < SURROUNDINGS)]))
+    if flooded.max() <= outside + LEAST_CONTRAST * abs(outside):
         return None
     level = _sharpest_level(flooded, in_box, outside)
     softness = min(level - outside, flooded.max() - level)
@@ -52,7 +60,7 @@ def close_open_ends(magnitude: FloatArray, nodes: FloatArray) -> FloatArray:
     profiles = np.array([sample(frame, path.reshape(-1, 2)) for frame in magnitude])
     profiles = profiles.reshape(len(magnitude), *path.shape[:2])
     lumen = np.median(profiles[:, 0], axis=1)[:, None, None]
-    is_cut = (profiles > UNBROKEN_BRIGHTNESS * lumen).mean(axis=0).min(axis=0) > 0.9
+    is_cut = (profiles > UNBROKEN_BRIGHTNESS * lumen).mean(axis=0).min(axis=0) > CUT_FRAME_SHARE
     cells = np.indices(magnitude.shape[1:]).reshape(2, -1).T[:, ::-1]
     is_wall = (cdist(cells, (nodes + steps)[is_cut]) < CUT_DEPTH).any(axis=1)
     return np.where(is_wall.reshape(magnitude.shape[1:]), 0, magnitude)
@@ -83,5 +91,5 @@ def _sharpest_level(flooded: FloatArray, in_box: BoolArray, lowest: float) -> fl
     border = in_box ^ ndimage.binary_erosion(in_box)
     clear_border = 1 - (regions & border).sum(axis=(1, 2)) / border.sum()
     span = np.sqrt(regions.any(axis=1).sum(axis=1) * regions.any(axis=2).sum(axis=1) / in_box.sum())
-    fit = clear_border**2 * np.minimum(span / SMALLEST_SPAN, 1) ** 6
-    return float(levels[(sharpness * fit * regions.sum(axis=(1, 2)) ** 0.3).argmax()])
+    fit = clear_border**2 * np.minimum(span / SMALLEST_SPAN, 1) ** SPAN_POWER
+    return float(levels[(sharpness * fit * regions.sum(axis=(1, 2)) ** AREA_POWER).argmax()])

@@ -15,7 +15,7 @@ from pcflow.values import FloatArray, IntArray, pixel_coverage, polygons
 ALPHA = 0.2
 ITERATIONS = 35
 STEP = 0.5
-NODE_SPACING = 2.0
+NODE_SPACING, NODE_COUNTS = 2.0, (12, 400)
 # How far a wall may move between frames.
 REACH = 4
 # A field this strong pulls at half of full force; weaker ones are mostly noise.
@@ -24,6 +24,10 @@ HALF_FORCE_FIELD = 0.08
 PRESSURE_SHARE = 0.6
 MAX_SEEKING_ITERATIONS = 600
 SMALLEST_AREA = 4.0
+SEEKING_BLUR = 0.7
+# It has converged once a round of iterations moves no node this far.
+ROUND_ITERATIONS, SETTLED_MOVE = 6, 0.15
+RIPPLE_RIGIDITY = 0.3
 
 
 def seek_lumen(nodes: FloatArray, lumen: FloatArray) -> FloatArray | None:
@@ -36,16 +40,17 @@ def seek_lumen(nodes: FloatArray, lumen: FloatArray) -> FloatArray | None:
     # The field is costly, and steers nothing far from both the contour and the lumen.
     window, corner = _window_round(np.vstack([nodes, np.argwhere(lumen)[:, ::-1]]))
     nodes, lumen = nodes - corner, lumen[window]
-    field = gradient_vector_flow(np.hypot(*np.gradient(ndimage.gaussian_filter(lumen, 0.7))))
+    edge_map = np.hypot(*np.gradient(ndimage.gaussian_filter(lumen, SEEKING_BLUR)))
+    field = gradient_vector_flow(edge_map)
     field *= (1 - PRESSURE_SHARE) / (np.hypot(*field) + 1e-12)
     pressure = PRESSURE_SHARE * (2 * lumen - 1)
-    for _ in range(MAX_SEEKING_ITERATIONS // 6):
+    for _ in range(MAX_SEEKING_ITERATIONS // ROUND_ITERATIONS):
         start = nodes = _respace(nodes, NODE_SPACING / 2)
-        for _ in range(6):
+        for _ in range(ROUND_ITERATIONS):
             normals = polygons.outward_normals(nodes)
             force = _along(normals, field, nodes) + sample(pressure, nodes)
             nodes = _tension(len(nodes)) @ (nodes + STEP * force[:, None] * normals)
-        has_converged = np.abs(((nodes - start) * normals).sum(axis=1)).max() < 0.15
+        has_converged = np.abs(((nodes - start) * normals).sum(axis=1)).max() < SETTLED_MOVE
         if (simple := untangle(nodes)) is None:
             return None
         nodes = simple
@@ -112,13 +117,14 @@ def _window_round(points: FloatArray) -> tuple[tuple[slice, slice], IntArray]:
 
 def _respace(nodes: FloatArray, spacing: float) -> FloatArray:
     length = np.hypot(*(nodes - nodes[np.arange(len(nodes)) - 1]).T).sum()
-    return polygons.resample(subdivide(subdivide(nodes)), int(np.clip(length / spacing, 12, 400)))
+    count = int(np.clip(length / spacing, *NODE_COUNTS))
+    return polygons.resample(subdivide(subdivide(nodes)), count)
 
 
 def _without_ripple(nodes: FloatArray) -> FloatArray:
     """Damps ripple a few nodes long, which noise would otherwise build up from frame to frame."""
     bending = 2 - 2 * np.cos(2 * np.pi * fft.rfftfreq(len(nodes)))
-    damped = fft.rfft(nodes, axis=0) / (1 + 0.3 * bending[:, None] ** 2)
+    damped = fft.rfft(nodes, axis=0) / (1 + RIPPLE_RIGIDITY * bending[:, None] ** 2)
     smooth: FloatArray = fft.irfft(damped, len(nodes), axis=0)
     return smooth
 
