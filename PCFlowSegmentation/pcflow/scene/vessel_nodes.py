@@ -1,6 +1,6 @@
 """What shows one vessel: a segmentation sequence, a curve with handles, and a label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -9,16 +9,15 @@ import slicer
 from pcflow.scene import images, labelmaps, labels, markups, space
 from pcflow.scene.nodes import Node, Observations, SceneRecord, name_apart
 from pcflow.scene.state import VesselState
-from pcflow.values import FloatArray, Scan
+from pcflow.values import FloatArray, Scan, anatomy
 
 Colour = tuple[float, float, float]
-# Each stands out on grey images, on the blue-black-red velocity map and on a white plot.
-PALETTE = ("1fb84c", "f0a000", "e64fd6", "12b5cb", "9b7bff", "a8b400", "ff7a6b", "b5835a")
 
 
-def colour_of(vessel: VesselState) -> Colour:
-    red, green, blue = bytes.fromhex(PALETTE[vessel.key % len(PALETTE)])
-    return red / 255, green / 255, blue / 255
+def colours_of(names: Iterable[str]) -> dict[str, Colour]:
+    """Of all the vessels of a scan, as Slicer takes them."""
+    rgb = {name: bytes.fromhex(text[1:]) for name, text in anatomy.colours(names).items()}
+    return {name: (red / 255, green / 255, blue / 255) for name, (red, green, blue) in rgb.items()}
 
 
 class VesselNodes:
@@ -41,6 +40,7 @@ class VesselNodes:
         self._label_role = f"Label{vessel.key}"
         self._stamp: list[int] = []  # unknown for adopted nodes, which may have been painted on
         self._placed: FloatArray | None = None  # the handles, while they stand for the contour
+        self._colour: Colour = (0, 0, 0)
         self._is_dragging = False
         self._displays: set[Node] = set()
         is_new = not self.is_whole
@@ -115,7 +115,6 @@ class VesselNodes:
             self.curve.CreateDefaultDisplayNodes()
             display = self.curve.GetDisplayNode()
             display.SetVisibility3D(False)
-            display.SetSelectedColor(*colour_of(self.vessel))
             display.SetActiveColor(1, 1, 1)
             display.SetGlyphScale(2.3)
             display.SetLineThickness(0.25)
@@ -126,6 +125,15 @@ class VesselNodes:
         self.curve.GetDisplayNode().SetPropertiesLabelVisibility(False)  # it lies in the lumen
         # Slice views go on using a segmentation's deleted display node, and crash if it is freed.
         self._displays.add(self.segmentation.GetDisplayNode())
+
+    def tint(self, colour: Colour) -> None:
+        """The colour follows the name, whatever a saved scene had. Painting is left as it is."""
+        self.curve.GetDisplayNode().SetSelectedColor(*colour)
+        if colour != self._colour:
+            self._colour = colour
+            for node in (*images.data_nodes(self.sequence), self.segmentation):
+                if segment := node.GetSegmentation().GetSegment(labelmaps.SEGMENT_ID):
+                    segment.SetColor(*colour)
 
     @staticmethod
     def attach(browser: Node, sequence: Node, segmentation: Node) -> None:
@@ -160,13 +168,13 @@ class VesselNodes:
         if (node := self.label) is None:
             with markups.keeping_the_mouse():
                 node = self._record.add(self._label_role, markups.POINT, "Label", hidden=True)
-        labels.style(node, colour_of(self.vessel))
+        labels.style(node, self._colour)
         labels.write(node, self._scan, self.vessel.name, label)
 
     def _write_segments(self, frames: list[Node], points: FloatArray) -> None:
         vessel = self.vessel
         with slicer.util.NodeModify(self.segmentation):
-            labelmaps.write_segments(frames, self._scan, points, vessel.name, colour_of(vessel))
+            labelmaps.write_segments(frames, self._scan, points, vessel.name, self._colour)
         self.sequence.StorableModified()
 
     def show(self, *, visible: bool, with_handles: bool, with_label: bool) -> None:

@@ -1,0 +1,68 @@
+"""What a body region's file provides, and what it is told of the vessels that were found."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pcflow.values.arrays import FloatArray
+from pcflow.values.placement import Vector
+
+
+@dataclass(frozen=True)
+class Site:
+    """A usual vessel. `direction` is that of its normal flow, as an LPS unit vector.
+
+    `code` is its DICOM concept, as pydicom's `codes` spells it. `pattern` matches whole words of
+    a series description that names it, and `vague_pattern` those that do unless it says more.
+    A vessel that `is_minor` need not be the largest of its kind in a slice planned on it.
+    """
+
+    words: str
+    kind: Literal["systemic artery", "pulmonary artery", "vein"]
+    direction: Vector
+    colour: str
+    code: str
+    pattern: str
+    vague_pattern: str = ""
+    is_minor: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """What a found vessel is known by. `sign` is that of its net flow; `centre_mm` is in LPS."""
+
+    centre_mm: FloatArray
+    radius_mm: float
+    elongation: float
+    area_change: float
+    sign: int
+    forward: float
+    net: float
+    systolic_share: float
+
+    @property
+    def is_artery(self) -> bool:
+        return self.systolic_share >= 0.7
+
+    @property
+    def could_be_vein(self) -> bool:
+        return self.systolic_share < 0.8
+
+    def gap_mm(self, other: "Traits") -> float:
+        apart_mm = float(np.linalg.norm(self.centre_mm - other.centre_mm))
+        return apart_mm - self.radius_mm - other.radius_mm
+
+
+@dataclass(frozen=True)
+class Region:
+    """`sums` are the vessels that add up to each named flow. `qualifiers` void a vague pattern.
+
+    `name_by_layout` gets a slice's normal, its vessels and the name that its description gives.
+    """
+
+    sites: Mapping[str, Site]
+    sums: Mapping[str, tuple[str, ...]]
+    qualifiers: str
+    name_by_layout: Callable[[FloatArray, list[Traits], str | None], dict[str, Traits]]
