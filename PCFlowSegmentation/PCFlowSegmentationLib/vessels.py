@@ -5,25 +5,16 @@ from functools import partial
 import qt
 import slicer
 
-from pcflow.outputs import columns
-from pcflow.scene import ORIGINAL_VELOCITY, Node, charts, labelmaps, views
-from pcflow.values.anatomy import USUAL_NAMES
+from pcflow.scene import ORIGINAL_VELOCITY, Node, labelmaps, views
+from pcflow.values.anatomy import SITES
+from pcflow.values.quantities import definition
 from PCFlowSegmentationLib.panel import ARMED, ERROR, Panel
 from PCFlowSegmentationLib.placing import TOOLS, Placing
 from PCFlowSegmentationLib.widgets import Widget, busy, fill, fill_table
 
 OTHER = "Other"
-IN_WORDS = {
-    "AAo": "the ascending aorta",
-    "DAo": "the descending aorta",
-    "MPA": "the main pulmonary artery",
-    "LPA": "the left pulmonary artery",
-    "RPA": "the right pulmonary artery",
-    "SVC": "the superior vena cava",
-    "IVC": "the inferior vena cava",
-    OTHER: "a vessel",
-}
-COLUMNS = (columns.NET, columns.FRACTION, columns.PEAK)
+IN_WORDS = {name: f"the {site.words}" for name, site in SITES.items()} | {OTHER: "a vessel"}
+COLUMNS = [*map(definition, ["net_ml", "regurgitant_fraction_pct", "peak_velocity_cm_s"])]
 
 
 class Vessels:
@@ -34,16 +25,16 @@ class Vessels:
         self.name_buttons: dict[str, Widget] = {}
         ui, on = panel.ui, panel.on
 
-        for name in (*USUAL_NAMES, OTHER):
+        for name, words in IN_WORDS.items():
             button = self.name_buttons[name] = qt.QToolButton()
             button.text, button.checkable = name, True
-            button.toolTip = f"Mark {IN_WORDS[name]}"
+            button.toolTip = f"Mark {words}"
             button.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
             ui.nameButtons.layout().addWidget(button)
             on(button, "clicked()", partial(self._arm, name))
         ui.nameButtons.styleSheet = f":checked {{ background: {ARMED}; font-weight: bold }}"
         fill(ui.toolBox, [tool.label for tool in TOOLS], 0)
-        fill(ui.nameBox, USUAL_NAMES, -1)
+        fill(ui.nameBox, list(SITES), -1)
 
         on(ui.toolBox, "activated(int)", lambda: self._arm(self._wanted))
         on(ui.findButton, "clicked()", self._find)
@@ -152,11 +143,11 @@ class Vessels:
     def _draw_table(self) -> None:
         flow_scan, table = self._panel.scan, self._ui.vesselTable
         vessels = flow_scan.result.vessels
-        header = ["Vessel", *(f"{c.label}\n{c.unit}" for c in COLUMNS), "Corrected\nframes"]
+        header = ["Vessel", *("\n".join(c.heading) for c in COLUMNS), "Corrected\nframes"]
         rows = [
             [
                 f"{name} (flipped)" if vessel.flipped else name,
-                *(charts.cell_text(column, vessel) for column in COLUMNS),
+                *vessel.texts(COLUMNS),
                 str(len(vessel.contours.edited)),
             ]
             for name, vessel in vessels.items()

@@ -1,3 +1,4 @@
+import io
 from dataclasses import replace
 
 import highdicom as hd
@@ -7,8 +8,9 @@ import pytest
 from pydicom.sr.codedict import codes
 
 import pcflow
-from pcflow.outputs import sr_codes
 from pcflow.outputs.structured_report import structured_report_bytes
+from pcflow.values.anatomy import SITES
+from pcflow.values.quantities import Scope, definitions
 from Testing.outputs.made import analysed, plugs, through_dicom
 
 
@@ -60,17 +62,72 @@ def test_the_report_reads_back_with_the_same_values_on_the_source_images(tmp_pat
             assert np.ptp(pixels) / 4096 * 800 == pytest.approx(np.ptp(velocity), abs=0.5)
 
 
-def test_standard_codes_are_those_of_dicom():
+def report_of(scan, contours, inputs=None):
+    study = pcflow.combine([pcflow.analyze(scan, contours, correct_offset=False)], inputs)
+    return study, hd.sr.srread(io.BytesIO(structured_report_bytes(study)))
+
+
+def test_standard_codes_are_those_of_dicom(tmp_path):
     known = {
         (code.value, code.scheme_designator)
         for scheme in (codes.SCT, codes.LN, codes.DCM)
         for code in scheme.concepts.values()
     }
-    concepts = [*sr_codes.VESSEL.values(), *sr_codes.FRAME.values(), *sr_codes.STUDY.values()]
-    used = [concept.name for concept in concepts] + list(sr_codes.SITES.values())
-    used += [value for value in vars(sr_codes).values() if isinstance(value, sr_codes.Code)]
-    unknown = [code for code in used if (code.value, code.scheme_designator) not in known]
-    assert {code.scheme_designator for code in unknown} == {sr_codes.PRIVATE_SCHEME}
+    volumes_ml = dict.fromkeys(SITES, 50) | {"DAo": -50, "SVC": -50}
+    scan, contours = plugs(volumes_ml, frames=3, height_cm=180, weight_kg=80)
+    inputs = pcflow.StudyInputs(pulse_pressure_mmhg=40)
+    study, report = report_of(through_dicom(scan, tmp_path), contours, inputs)
+    assert len(study.quantities) == len(definitions(Scope.STUDY)) - 1  # all but the pulse wave
+    used = {
+        (code.get("CodeValue") or code.LongCodeValue, code.CodingSchemeDesignator)
+        for element in report.ContentSequence[-1].iterall()
+        if element.keyword in ("ConceptNameCodeSequence", "ConceptCodeSequence")
+        for code in element.value
+    }
+    assert {scheme for _, scheme in used - known} == {"99PCFLOW"}
+    # Archives know the numbers, and the tables name them by pydicom's keywords.
+    released = (
+        "122645 90096001 399301000 34141-2 20355-4 20247-3 8867-4 42798000 33878-0 29462-9 "
+        "82799009 54993008 8277-6 255605001 56851009 260674002 263677008 312004007 54247002 "
+        "32672002 45341000 50408007 78480002 48345005 64131007 122604 91747007 121106 121420 "
+        "BACKWARD-VOLUME OUTPUT INDEX BACKWARD-PEAK DISPLACEMENT DISTENSIBILITY QP-QS-VOLUMES "
+        "RIGHT-LUNG COLLATERAL-FLOW"
+    )
+    assert {value for value, _ in used} >= set(released.split())
+
+
+def test_the_stroke_volume_is_the_one_that_gives_the_output(tmp_path):
+    scan, contours = plugs({"AAo": 60})
+    leaking = through_dicom(replace(scan, velocity=scan.velocity - 5), tmp_path)
+    study, report = report_of(leaking, contours)
+    found = measurements(report.content.get_image_measurement_groups()[1])
+    flow = study.vessels["AAo"].flow
+    assert found["FORWARD-VOLUME", "ml"] == flow.forward_ml > flow.net_ml + 5
+    output_ml_min = found["90096001", "ml"] * found["8867-4", "/min"]
+    assert output_ml_min == pytest.approx(1000 * found["OUTPUT", "l/min"])
+
+
+@pytest.mark.parametrize(
+    ("gating", "code"), [("ecg", "122666"), ("pulse", "TRIGGER-TIME"), (None, "TRIGGER-TIME")]
+)
+def test_only_an_ecg_gives_an_r_wave(tmp_path, gating, code):
+    scan, contours = plugs({"AAo": 60}, frames=4)
+    _, report = report_of(through_dicom(replace(scan, gating=gating), tmp_path), contours)
+    found = measurements(report.content.get_planar_roi_measurement_groups()[1])
+    assert {name: value for (name, unit), value in found.items() if unit == "ms"} == {code: 250}
+
+
+def test_the_patient_and_study_are_described_as_in_the_images(tmp_path):
+    scan, contours = plugs(
+        {"AAo": 60},
+        frames=4,
+        issuer_of_patient_id="North",
+        referring_physician="Okafor^Ngozi",
+        study_description="Cœur",
+    )
+    _, report = report_of(through_dicom(scan, tmp_path), contours)
+    copied = report.IssuerOfPatientID, report.ReferringPhysicianName, report.StudyDescription
+    assert copied == ("North", "Okafor^Ngozi", "Cœur")
 
 
 def test_a_scan_from_arrays_is_refused_and_nothing_is_saved(tmp_path):

@@ -15,6 +15,8 @@ from pcflow.outputs.formats import Record
 from pcflow.outputs.saving import REPORT_NAME
 from pcflow.outputs.writing import WriteError
 from pcflow.values.anatomy import is_neutral_name
+from pcflow.values.quality import CORRECTABLE_CODES
+from pcflow.values.quantities import definition
 
 SUMMARY_NAME = "summary.csv"
 SPARE_SUMMARY_NAME = "summary-new.csv"
@@ -49,13 +51,13 @@ def _case(label: str, study_rows: list[Record]) -> Standing:
     confidence = min(
         (r["confidence"] for r in study_rows if r.get("confidence") is not None), default=1
     )
-    codes = rows.codes(study_rows)
+    codes = {code for row in study_rows for code in row.get("warnings", "").split()}
     if rows.OK not in statuses:
         (status,) = statuses
         return Standing(label, status, FAILED if status == rows.FAILED else EMPTY, confidence)
     if any(row.get("corrected") == "yes" for row in study_rows):
         group = CORRECTED
-    elif codes & rows.CORRECTABLE or rows.FAILED in statuses or _names_nothing(study_rows):
+    elif codes & CORRECTABLE_CODES or rows.FAILED in statuses or _names_nothing(study_rows):
         group = DOUBTFUL
     else:
         group = WARNED if codes else CLEAN
@@ -87,7 +89,8 @@ class Summary:
 
     def write(self) -> None:
         """Write all that can be written, and only then raise for the files that could not."""
-        table = csv_bytes(rows.COLUMNS, self._cells())
+        columns = rows.columns()
+        table = csv_bytes(columns, self._cells(columns))
         outcome = "The finished studies are saved, and will not be analysed again."
         if self._try(SUMMARY_NAME, table):
             with suppress(OSError):
@@ -113,12 +116,12 @@ class Summary:
             return False
         return True
 
-    def _cells(self) -> Iterator[list[object]]:
+    def _cells(self, columns: list[str]) -> Iterator[list[object]]:
         for label in self._labels:
             study_rows = self._rows(label)
             self.cases.append(_case(label, study_rows))
             for row in study_rows:
-                yield [label, *map(row.get, rows.COLUMNS[1:])]
+                yield [label, *map(row.get, columns[1:])]
 
     def _write_review(self) -> list[str]:
         from pcflow.outputs.report import templates
@@ -135,6 +138,7 @@ class Summary:
             html = template.render(
                 cards=[self._card(case) for case in cases[start : start + STUDIES_PER_PAGE]],
                 counts=counts,
+                definition=definition,
                 first_pages=first_pages,
                 pages=pages,
                 number=number,

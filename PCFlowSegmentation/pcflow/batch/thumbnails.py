@@ -1,7 +1,7 @@
 """A study at a glance: each vessel where its contour is least sure, then each slice."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -14,19 +14,19 @@ FILE_NAME = "thumbnails.jpg"
 TILE_PIXELS = 160
 MARGIN_SHARE = 0.35
 GAMMA = 0.75
-COLOUR = "#ff9d00"
 
 
 def strip(study: Study) -> bytes:
     """Square tiles side by side: the vessels in order, then the first scan's whole slice."""
     tiles = []
     for vessel in study.vessels.values():
-        scan, frame = study.results[vessel.scan].scan, _telling_frame(vessel.measured)
+        scan, frame = study.results[vessel.scan].scan, _telling_frame(vessel)
         wall_mm = (vessel.contours.points[frame] + 0.5) * scan.spacing_xy_mm
         low, high = wall_mm.min(axis=0), wall_mm.max(axis=0)
         width_mm = (high - low).max() * (1 + 2 * MARGIN_SHARE)
-        tiles.append(_tile(scan, frame, (low + high) / 2, width_mm, [vessel.measured]))
-    scan, vessels = study.results[0].scan, list(study.results[0].vessels.values())
+        tiles.append(_tile(scan, frame, (low + high) / 2, width_mm, {vessel: study.colour(vessel)}))
+    scan = study.results[0].scan
+    vessels = {v: study.colour(v) for v in study.results[0].vessels.values()}
     size_mm = scan.image_shape[::-1] * scan.spacing_xy_mm
     frame = int(np.sum([np.abs(v.flow.curve_ml_s) for v in vessels], axis=0).argmax())
     tiles.append(_tile(scan, frame, size_mm / 2, size_mm.mean(), vessels))
@@ -47,7 +47,7 @@ def _telling_frame(vessel: Vessel) -> int:
 
 
 def _tile(
-    scan: Scan, frame: int, centre_mm: FloatArray, width_mm: float, vessels: Sequence[Vessel]
+    scan: Scan, frame: int, centre_mm: FloatArray, width_mm: float, colours: Mapping[Vessel, str]
 ) -> Image.Image:
     """Drawn at twice the size, since Pillow does not smooth lines."""
     size = 2 * TILE_PIXELS
@@ -59,7 +59,7 @@ def _tile(
     tile = grey.transform(
         (size, size), Image.Transform.EXTENT, (*corner, *corner + span), Image.Resampling.BILINEAR
     ).convert("RGB")
-    for vessel in vessels:
+    for vessel, colour in colours.items():
         wall = (vessel.contours.points[frame] + 0.5 - corner) / span * size
-        ImageDraw.Draw(tile).line(np.vstack([wall, wall[:1]]).ravel().tolist(), COLOUR, width=3)
+        ImageDraw.Draw(tile).line(np.vstack([wall, wall[:1]]).ravel().tolist(), colour, width=3)
     return tile.reduce(2)

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from pcflow.cli import printing
-from pcflow.cli.saving import save_or_set_aside
-from pcflow.outputs import columns, save
+from pcflow.cli.saving import add_overwrite_argument, save_or_set_aside
+from pcflow.outputs import save
 from pcflow.outputs.writing import writing_in
 from pcflow.pipeline.study import Study, analyze_study
 from pcflow.reading import find
@@ -14,8 +14,9 @@ from pcflow.simulation import Simulation
 from pcflow.simulation.demo import demo
 from pcflow.simulation.dicom import write_dicom
 from pcflow.values import PCFlowError
+from pcflow.values.quantities import definition
 
-COMPARED = (columns.NET, columns.FORWARD, columns.BACKWARD, columns.PEAK)
+COMPARED = [*map(definition, [*printing.VOLUMES, "peak_velocity_cm_s"])]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where to save the scan and its results (default: %(default)s)",
     )
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace edited contours that are in DIR"
-    )
+    add_overwrite_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -43,9 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     printing.say(f"A simulated chest scan, written to {dicom} and analysed with no clicks.")
     printing.say()
-    printing.print_table(_beside_truth(study, simulation))
-    printing.print_quantities(study)
-    printing.print_warnings(study)
+    printing.print_study(study, _beside_truth(study, simulation))
     printing.print_saved(arguments.out, files)
     printing.say(f"Open {arguments.out / 'report.html'} in a browser.")
     return 0
@@ -53,13 +50,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _beside_truth(study: Study, simulation: Simulation) -> list[list[str]]:
     rows = [["Vessel"], [""]]
-    for column in COMPARED:
-        rows[0] += [f"  {column.label}", "truth"]
-        rows[1] += [column.unit, column.unit]
+    for label, unit in (column.heading for column in COMPARED):
+        rows[0] += [f"  {label}", "truth"]
+        rows[1] += [unit, unit]
     for name, truth in simulation.truth.items():
         rows.append([name])
         for column in COMPARED:
-            true_value = getattr(truth, column.path.removeprefix("flow."))
-            measured = column.text(study.vessels[name]) if name in study.vessels else "not found"
-            rows[-1] += [measured, f"{true_value:.{column.decimals}f}"]
+            vessel = study.vessels.get(name)
+            measured = column.text(vessel.value(column.key)) if vessel else "not found"
+            rows[-1] += [measured, column.text(getattr(truth, column.key))]
     return rows

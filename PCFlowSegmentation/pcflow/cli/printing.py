@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:  # `pcflow info` prints too, and should not wait for the pipeline to load
     from pcflow.pipeline.study import Study
 
+VOLUMES = ("net_ml", "forward_ml", "backward_ml")
+PRINTED = (*VOLUMES, "regurgitant_fraction_pct", "output_l_min", "peak_velocity_cm_s")
+
 
 def say(text: str = "") -> None:
     """Print a line. Text from headers cannot move the cursor, nor fail on a narrow encoding."""
@@ -24,34 +27,19 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         say("  ".join([first.ljust(widths[0]), *cells]))
 
 
-def print_vessels(study: "Study") -> None:
-    from pcflow.outputs.columns import BACKWARD, FORWARD, FRACTION, NET, OUTPUT, PEAK
+def print_study(study: "Study", vessels: Sequence[Sequence[str]] = ()) -> None:
+    """A table of its vessels, the usual one unless given, then its quantities and warnings."""
+    from pcflow.values.quantities import definition
 
-    shown = NET, FORWARD, BACKWARD, FRACTION, OUTPUT, PEAK
-    print_table(
-        [
-            ["Vessel", *(column.label for column in shown)],
-            ["", *(column.unit for column in shown)],
-            *(
-                [name, *(column.text(vessel) for column in shown)]
-                for name, vessel in study.vessels.items()
-            ),
-        ]
-    )
-
-
-def print_quantities(study: "Study") -> None:
-    if study.quantities:
-        say()
-    for quantity in study.quantities.values():
-        say(f"{quantity.label}: {quantity}  [{quantity.formula}]")
-
-
-def print_warnings(study: "Study") -> None:
-    if study.warnings:
-        say()
-    for warning in study.warnings:
-        say(f"Warning ({warning.code}): {warning}")
+    columns = [*map(definition, PRINTED)]
+    headings = zip(("Vessel", ""), *(column.heading for column in columns), strict=True)
+    rows = ([name, *vessel.texts(columns)] for name, vessel in study.vessels.items())
+    print_table(vessels or [*headings, *rows])
+    quantities = [f"{one.label}: {one}  [{one.formula}]" for one in study.quantities.values()]
+    warnings = [f"Warning ({warning.code}): {warning}" for warning in study.warnings]
+    for paragraph in filter(None, [quantities, warnings]):
+        for line in ["", *paragraph]:
+            say(line)
 
 
 def print_saved(folder: Path, files: Sequence[Path]) -> None:

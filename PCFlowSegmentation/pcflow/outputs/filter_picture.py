@@ -1,6 +1,7 @@
 """A vessel before and after filtering, at its greatest flow, as one picture."""
 
 import io
+import textwrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -99,6 +100,8 @@ def picture_png(result: VesselFiltering) -> bytes:
         f"{result.vessel.name}: {result.settings.method} filter, frame {view.frame}",
         parse_math=False,
     )
+    notes = (textwrap.fill(f"Warning: {warning.message}", 190) for warning in result.warnings)
+    figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=10, parse_math=False)
     stream = io.BytesIO()
     figure.savefig(stream, format="png", dpi=100)
     return stream.getvalue()

@@ -2,26 +2,31 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import Any
 
 import highdicom as hd
 import numpy as np
+from highdicom.sr import ContentSequence, TrackingIdentifier
 from pydicom import DataElement, Dataset
 from pydicom.config import IGNORE
 from pydicom.datadict import dictionary_VR
+from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from pcflow._version import __version__
-from pcflow.outputs import sr_codes as codes
-from pcflow.outputs.formats import Record
-from pcflow.outputs.result_files import NOTICE, results_record
-from pcflow.pipeline import Result
+from pcflow.outputs.result_files import NOTICE
+from pcflow.pipeline import Result, Vessel
 from pcflow.pipeline.study import Study, as_study
-from pcflow.values import Contours, Identity, PCFlowError, SourceImage
-from pcflow.values.anatomy import usual_name
+from pcflow.values import Identity, PCFlowError, SourceImage
+from pcflow.values.anatomy import SITES, usual_name
+from pcflow.values.quantities import Definition, Scope, definition, definitions
 
 COPIED = {
     "PatientID": "patient_id",
+    "IssuerOfPatientID": "issuer_of_patient_id",
     "PatientName": "patient_name",
     "PatientBirthDate": "birth_date",
     "PatientSex": "sex",
@@ -29,14 +34,13 @@ COPIED = {
     "StudyID": "study_id",
     "StudyDate": "study_date",
     "StudyTime": "study_time",
+    "StudyDescription": "study_description",
+    "ReferringPhysicianName": "referring_physician",
 }
+PRIVATE_SCHEME = "99PCFLOW"
+UCUM_SPELLINGS = {"²": "2", "mmHg": "mm[Hg]", "pixels": "{pixels}"}
 SERIES_NUMBER = 9900
 DEVICE_UID = "2.25.2665163036720635460290912654565675384"
-
-Group = (
-    hd.sr.MeasurementsAndQualitativeEvaluations
-    | hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations
-)
 
 
 def structured_report_bytes(analysis: Result | Study) -> bytes:
@@ -52,15 +56,13 @@ def structured_report_bytes(analysis: Result | Study) -> bytes:
             "A structured report refers to DICOM images, and this scan did not come with any. "
             "Load the scan from its DICOM files, or save without the structured report."
         )
-    record = results_record(study)
-    summaries: list[Group] = [_study_group(study)]
-    frames: list[Group] = []
+    summaries: list[Any] = [_study_group(study)]
+    frames: list[ContentSequence] = []
     for name, vessel in study.vessels.items():
-        numbers, identity = record["vessels"][name], identities[vessel.scan]
-        tracking = hd.sr.TrackingIdentifier(hd.UID(), name)
-        warnings = [w.message for w in study.warnings if w.vessel == name]
-        summaries.append(_vessel_group(tracking, numbers, identity, warnings))
-        frames += _frame_groups(tracking, numbers, vessel.contours, identity.velocity_images)
+        tracking = TrackingIdentifier(hd.UID(), name)
+        notes = [warning.message for warning in study.warnings_of(name)]
+        summaries.append(_vessel_group(tracking, vessel, notes))
+        frames += _frame_groups(tracking, vessel)
 
     observer = hd.sr.ObserverContext(
         hd.sr.CodedConcept("121007", "DCM", "Device"),
@@ -68,7 +70,7 @@ def structured_report_bytes(analysis: Result | Study) -> bytes:
     )
     content = hd.sr.MeasurementReport(
         observation_context=hd.sr.ObservationContext(observer_device_context=observer),
-        procedure_reported=codes.MRI,
+        procedure_reported=codes.LN.MRIUnspecifiedBodyRegion,
         imaging_measurements=summaries,
     )
     report = hd.sr.ComprehensiveSR(
@@ -81,9 +83,7 @@ def structured_report_bytes(analysis: Result | Study) -> bytes:
         manufacturer="PCFlow",
         software_versions=__version__,
         series_description="PCFlow flow (research use)",
-        coding_schemes=[
-            hd.coding_schemes.CodingSchemeIdentificationItem(codes.PRIVATE_SCHEME, "PCFlow")
-        ],
+        coding_schemes=[hd.coding_schemes.CodingSchemeIdentificationItem(PRIVATE_SCHEME, "PCFlow")],
         is_complete=not study.failures,
     )
     report.SpecificCharacterSet = "ISO_IR 192"  # not an argument in the highdicom of Slicer 5.12
@@ -100,51 +100,44 @@ def structured_report_bytes(analysis: Result | Study) -> bytes:
     return stream.getvalue()
 
 
-def _study_group(study: Study) -> Group:
-    measurements = []
-    for key, quantity in study.quantities.items():
-        measurement = _measurement(codes.STUDY[key], quantity.value)
-        _append(measurement, [_text(codes.EQUATION, quantity.formula, "INFERRED FROM")])
-        measurements.append(measurement)
-    group = hd.sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=hd.sr.TrackingIdentifier(hd.UID(), "Study"),
-        finding_type=codes.FLOW_QUANTIFICATION,
-        measurements=measurements or None,
-    )
+def _study_group(study: Study) -> ContentSequence:
+    numbers = [
+        _with(measurement, _texts(codes.DCM.Equation, [quantity.formula], "INFERRED FROM"))
+        for key, quantity in study.quantities.items()
+        for measurement in _measurements(definition(key), quantity.value)
+    ]
     notes = [NOTICE, *(str(w) for w in study.warnings if w.vessel not in study.vessels)]
-    _append(group, [_text(codes.COMMENT, note) for note in notes])
-    return group
+    return _group(TrackingIdentifier(hd.UID(), "Study"), numbers, notes)
 
 
 def _vessel_group(
-    tracking: hd.sr.TrackingIdentifier, numbers: Record, identity: Identity, warnings: Sequence[str]
-) -> Group:
-    site = codes.SITES.get(usual_name(numbers["name"]) or "")
+    tracking: TrackingIdentifier, vessel: Vessel, notes: list[str]
+) -> ContentSequence:
+    usual, rows = usual_name(vessel.name), definitions(Scope.VESSEL)
+    numbers = [item for row in rows for item in _measurements(row, vessel.value(row.key))]
+    sites = [hd.sr.FindingSite(_code(SITES[usual].code))] if usual else None
+    images = [
+        hd.sr.SourceImageForMeasurementGroup(image.sop_class_uid, uid, frames or None)
+        for uid, (image, frames) in _instances(vessel.corrected.identity).items()
+    ]
+    return _group(tracking, numbers, notes, finding_sites=sites, source_images=images)
+
+
+def _group(
+    tracking: TrackingIdentifier, numbers: list[Any], notes: list[str], **details: Any
+) -> ContentSequence:
     group = hd.sr.MeasurementsAndQualitativeEvaluations(
-        tracking_identifier=tracking,
-        finding_type=codes.FLOW_QUANTIFICATION,
-        finding_sites=None if site is None else [hd.sr.FindingSite(site)],
-        measurements=[
-            _measurement(concept, numbers[key])
-            for key, concept in codes.VESSEL.items()
-            if numbers[key] is not None
-        ],
-        source_images=[
-            hd.sr.SourceImageForMeasurementGroup(image.sop_class_uid, uid, frames or None)
-            for uid, (image, frames) in _instances(identity).items()
-        ],
+        tracking, finding_type=codes.DCM.FlowQuantification, measurements=numbers or None, **details
     )
-    _append(group, [_text(codes.COMMENT, warning) for warning in warnings])
-    return group
+    return _with(group, _texts(codes.DCM.Comment, notes, "CONTAINS"))
 
 
-def _frame_groups(
-    tracking: hd.sr.TrackingIdentifier,
-    numbers: Record,
-    contours: Contours,
-    images: Sequence[SourceImage],
-) -> Iterator[Group]:
-    for frame, (wall, image) in enumerate(zip(contours.points, images, strict=True)):
+def _frame_groups(tracking: TrackingIdentifier, vessel: Vessel) -> Iterator[ContentSequence]:
+    rows, images = definitions(Scope.FRAME), vessel.corrected.identity.velocity_images
+    if vessel.corrected.gating == "ecg":  # any other trigger is not the R wave
+        r_wave = replace(definition("times_ms"), codes="DCM.TimeRelativeToRWavePeak")
+        rows = [r_wave if row.key == r_wave.key else row for row in rows]
+    for frame, (wall, image) in enumerate(zip(vessel.contours.points, images, strict=True)):
         source = hd.sr.SourceImageForRegion(
             image.sop_class_uid,
             image.sop_instance_uid,
@@ -154,32 +147,43 @@ def _frame_groups(
         closed = np.vstack([wall, wall[:1]]) + 0.5
         yield hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             tracking_identifier=tracking,
-            finding_type=codes.LUMEN,
+            finding_type=codes.SCT.LumenOfBloodVessel,
             referenced_region=hd.sr.ImageRegion(hd.sr.GraphicTypeValues.POLYLINE, closed, source),
-            measurements=[
-                _measurement(concept, numbers[key][frame]) for key, concept in codes.FRAME.items()
-            ],
+            measurements=[m for r in rows for m in _measurements(r, vessel.value(r.key)[frame])],
         )
 
 
-def _measurement(concept: codes.Concept, value: float) -> hd.sr.Measurement:
-    unit = Code(concept.unit, "UCUM", "no units" if concept.unit == "1" else concept.unit)
-    measurement = hd.sr.Measurement(concept.name, float(value), unit, derivation=concept.derivation)
-    if concept.direction is not None:
-        modifier = hd.sr.CodeContentItem(
-            codes.DIRECTION_OF_FLOW, concept.direction, "HAS CONCEPT MOD"
-        )
-        _append(measurement, [modifier])
-    return measurement
+def _code(name: str, meaning: str = "") -> Code:
+    """DICOM's concept, from "SCHEME.Keyword". A name without a scheme is one of our own."""
+    return attrgetter(name)(codes) if "." in name else Code(name, PRIVATE_SCHEME, meaning)
 
 
-def _text(name: Code, text: str, relationship: str = "CONTAINS") -> hd.sr.ContentItem:
-    return hd.sr.TextContentItem(name, text, relationship)
+def _measurements(row: Definition, value: float | None) -> Iterator[hd.sr.Measurement]:
+    """The value, if there is one, under each of its codes."""
+    if value is None:
+        return
+    ucum = row.unit
+    for ours, theirs in UCUM_SPELLINGS.items():
+        ucum = ucum.replace(ours, theirs)
+    unit = Code(ucum or "1", "UCUM", ucum or "no units")
+    is_direction = row.modifier.endswith("Direction")
+    derivation = _code(row.modifier) if row.modifier and not is_direction else None
+    for name in row.codes.split() or [row.key]:
+        item = hd.sr.Measurement(_code(name, row.label), float(value), unit, derivation=derivation)
+        if is_direction:
+            concept, direction = codes.SCT.DirectionOfFlow, _code(row.modifier)
+            _with(item, [hd.sr.CodeContentItem(concept, direction, "HAS CONCEPT MOD")])
+        yield item
 
 
-def _append(template: hd.sr.ContentSequence, items: Sequence[hd.sr.ContentItem]) -> None:
+def _texts(name: Code, texts: list[str], relationship: str) -> list[hd.sr.ContentItem]:
+    return [hd.sr.TextContentItem(name, text, relationship) for text in texts]
+
+
+def _with(template: ContentSequence, items: Sequence[hd.sr.ContentItem]) -> ContentSequence:
     """Add rows of the template that highdicom's constructor has no argument for."""
     template[0].ContentSequence = [*template[0].get("ContentSequence", []), *items]
+    return template
 
 
 def _instances(identity: Identity) -> Mapping[str, tuple[SourceImage, list[int]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +25,7 @@ from pcflow.pipeline.results import Vessel
 from pcflow.values import BoolArray, Contours, FloatArray, PCFlowError, QualityWarning, Scan
 from pcflow.values.arrays import frozen_array, positive_number
 from pcflow.values.errors import choose
+from pcflow.values.quantities import Scope, definitions
 
 # Water has 0.7 and the thickest blood about 10: anything far outside is a mistake in units.
 VISCOSITY_RANGE_MPA_S = (0.1, 100.0)
@@ -49,6 +51,12 @@ class FilterSettings:
                 f"The viscosity must be {lowest:g} to {highest:g} mPa s, not "
                 f"{self.viscosity_mpa_s:g}. Blood has about {BLOOD_VISCOSITY_MPA_S:g}."
             )
+
+    @property
+    def filter(self) -> Callable[..., Filtered]:
+        """`filter_with_membership`, set up as these say."""
+        options = {name: value for name, value in vars(self).items() if name != "viscosity_mpa_s"}
+        return partial(filter_with_membership, **options)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,26 +91,11 @@ class Row:
         return text(self.before), text(self.after)
 
 
-_WALL_ROWS = {
-    "mean_rate_per_s": ("Mean wall shear rate", "1/s"),
-    "peak_rate_per_s": ("Peak wall shear rate", "1/s"),
-    "mean_stress_pa": ("Mean wall shear stress", "Pa"),
-    "peak_stress_pa": ("Peak wall shear stress", "Pa"),
-    "peak_wall_velocity_cm_s": ("Peak wall velocity", "cm/s"),
-    "wall_to_core_ratio": ("Wall-to-core ratio", ""),
-}
-_FLOW_ROWS = {
-    "net_ml": ("Net volume", "ml"),
-    "forward_ml": ("Forward volume", "ml"),
-    "backward_ml": ("Backward volume", "ml"),
-    "peak_velocity_cm_s": ("Peak velocity", "cm/s"),
-}
-
-
-def _rows(labels: dict[str, tuple[str, str]], before: object, after: object) -> list[Row]:
+def _rows(scope: Scope, before: object, after: object) -> list[Row]:
     return [
-        Row(key, label, unit, getattr(before, key), getattr(after, key))
-        for key, (label, unit) in labels.items()
+        Row(row.key, row.label, row.unit, getattr(before, row.key), getattr(after, row.key))
+        for row in definitions(scope)
+        if row.compare and hasattr(after, row.key)
     ]
 
 
@@ -123,7 +116,7 @@ class Filtering:
 
     def table(self) -> list[Row]:
         change = Row("nmse", "Change (NMSE)", "", None, self.nmse)
-        return [*_rows(_WALL_ROWS, self.before.wall, self.after.wall), change]
+        return [*_rows(Scope.WALL, self.before.wall, self.after.wall), change]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -146,7 +139,8 @@ class VesselFiltering(Filtering):
         return int(np.abs(self.flow.curve_ml_s).argmax())
 
     def table(self) -> list[Row]:
-        return [*super().table(), *_rows(_FLOW_ROWS, self.vessel.flow, self.flow)]
+        flows = _rows(Scope.VESSEL, self.vessel.flow, self.flow)
+        return [*super().table(), *(row for row in flows if any(row.texts))]
 
 
 def filter_vessel(
@@ -171,9 +165,8 @@ def filter_vessel(
     shares = contours.coverage(scan).full()
     filtered = _filter_acquired_pixels(scan, vectors, shares > 0, settings, progress)
     walls = contour_walls(scan, contours)
-    before, after = (
-        _state(v, shares >= 0.5, walls, scan.spacing_mm, settings, scan.frame_durations_ms)
-        for v in (vectors, filtered.vectors)
+    filtering = _compare(
+        vectors, filtered, shares >= 0.5, walls, scan.spacing_mm, settings, scan.frame_durations_ms
     )
     clean = replace(
         scan,
@@ -183,17 +176,9 @@ def filter_vessel(
     flow = measure(clean, contours, name=name, flip=flip)
     if flow.forward_sign != vessel.flow.forward_sign:
         flow = measure(clean, contours, name=name, flip=not flip)
+    warnings = analysis.result([vessel]).warnings
     return VesselFiltering(
-        settings=settings,
-        mask=filtered.mask,
-        membership=filtered.membership,
-        before=before,
-        after=after,
-        nmse=nmse(filtered.vectors, vectors, filtered.mask),
-        vessel=vessel,
-        scan=clean,
-        flow=flow,
-        warnings=analysis.result([vessel]).warnings,
+        **vars(filtering), vessel=vessel, scan=clean, flow=flow, warnings=warnings
     )
 
 
@@ -220,19 +205,13 @@ def filter_field(
             f"not {spacing_mm!r}."
         )
     spacing_mm = tuple(steps_mm.tolist())
-    filtered = _filter(vectors, magnitude, mask, len(spacing_mm), settings, progress)
+    filtered = settings.filter(
+        vectors, magnitude=magnitude, mask=mask, spatial_dims=len(spacing_mm), progress=progress
+    )
     given = np.asarray(vectors, filtered.vectors.dtype)
     shape = filtered.mask.shape
     lumen = mask_frames(mask, shape, shape[-len(spacing_mm) :], dilate_pixels=0)
-    walls = mask_walls(lumen, spacing_mm)
-    return Filtering(
-        settings=settings,
-        mask=filtered.mask,
-        membership=filtered.membership,
-        before=_state(given, lumen, walls, spacing_mm, settings),
-        after=_state(filtered.vectors, lumen, walls, spacing_mm, settings),
-        nmse=nmse(filtered.vectors, given, filtered.mask),
-    )
+    return _compare(given, filtered, lumen, mask_walls(lumen, spacing_mm), spacing_mm, settings)
 
 
 def in_patient_axes(scan: Scan, vectors: FloatArray) -> FloatArray:
@@ -276,52 +255,42 @@ def _filter_acquired_pixels(
     grids = [np.s_[:, row::down, column::across] for row, column in np.ndindex(down, across)]
     grids = [grid for grid in grids if mask[grid].any()]
     whole = Filtered(vectors.copy(), np.zeros(mask.shape, np.float32), mask)
-    undilated = replace(settings, dilate_pixels=0)
+    undilated = replace(settings, dilate_pixels=0).filter
     for index, grid in enumerate(grids):
 
         def report(done: int, total: int, index: int = index) -> None:
             if progress is not None:
                 progress((index * total + done) // len(grids), total)
 
-        part = _filter(vectors[grid], scan.magnitude[grid], mask[grid], 2, undilated, report)
+        part = undilated(
+            vectors[grid], magnitude=scan.magnitude[grid], mask=mask[grid], progress=report
+        )
         whole.vectors[grid], whole.membership[grid] = part.vectors, part.membership
     return whole
 
 
-def _filter(
-    vectors: ArrayLike,
-    magnitude: ArrayLike | None,
-    mask: ArrayLike,
-    spatial_dims: int,
-    settings: FilterSettings,
-    progress: Callable[[int, int], None] | None,
-) -> Filtered:
-    return filter_with_membership(
-        vectors,
-        magnitude=magnitude,
-        mask=mask,
-        method=settings.method,
-        spatial_dims=spatial_dims,
-        window=settings.window,
-        norm=settings.norm,
-        dilate_pixels=settings.dilate_pixels,
-        progress=progress,
-    )
-
-
-def _state(
-    vectors: FloatArray,
+def _compare(
+    given: FloatArray,
+    filtered: Filtered,
     lumen: BoolArray,
     walls: list[ShearWall | None],
     spacing_mm: tuple[float, ...],
     settings: FilterSettings,
     durations: FloatArray | None = None,
-) -> FieldState:
-    frames = vectors.reshape(*lumen.shape, -1)
-    return FieldState(
-        vectors=vectors,
-        shear_rate_per_s=shear_rate_map(frames, lumen, spacing_mm).reshape(vectors.shape[:-1]),
-        wall=wall_shear(
+) -> Filtering:
+    def state(vectors: FloatArray) -> FieldState:
+        frames = vectors.reshape(*lumen.shape, -1)
+        rates_per_s = shear_rate_map(frames, lumen, spacing_mm).reshape(vectors.shape[:-1])
+        wall = wall_shear(
             frames, walls, viscosity_mpa_s=settings.viscosity_mpa_s, durations=durations
-        ),
+        )
+        return FieldState(vectors=vectors, shear_rate_per_s=rates_per_s, wall=wall)
+
+    return Filtering(
+        settings=settings,
+        mask=filtered.mask,
+        membership=filtered.membership,
+        before=state(given),
+        after=state(filtered.vectors),
+        nmse=nmse(filtered.vectors, given, filtered.mask),
     )

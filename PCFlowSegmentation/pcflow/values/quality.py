@@ -1,7 +1,7 @@
 """Warnings about a result's quality."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -26,14 +26,33 @@ class WarningCode(StrEnum):
     QUANTITY_WITHHELD = "quantity-withheld"
 
 
+_DOUBTS = {WarningCode.DOUBTFUL_CONTOUR, WarningCode.UNRESOLVED_ALIASING, WarningCode.SIGNAL_LOSS}
+# With these, a measurement gives way to a repeat that has none.
+SPOILING_CODES = _DOUBTS | {WarningCode.CUT_BY_EDGE}
+# Where a reader can put a number right, as against what only another scan would.
+CORRECTABLE_CODES = _DOUBTS | {WarningCode.DIRECTION_CONFLICT, WarningCode.REPEATS_DISAGREE}
+
+
 @dataclass(frozen=True)
 class QualityWarning:
-    """One plain sentence on what to look at or do. `vessel` is None if it concerns the scan."""
+    """One plain sentence on what to look at or do. `vessel` is None if it concerns the scan.
+
+    In a study, `scan` indexes the scan that raised it, and is None for the study's own.
+    """
 
     code: WarningCode
     message: str
     vessel: str | None = None
     frames: tuple[int, ...] = ()
+    scan: int | None = field(default=None, compare=False)
+
+    def concerns(self, name: str, own_name: str, scan: int) -> bool:
+        """Whether it goes with the numbers of a study's vessel `name`, `own_name` in its `scan`."""
+        if self.code == WarningCode.REPEATS_DISAGREE:  # names what was repeated, not one repeat
+            return (self.vessel or "").strip().lower() == own_name.strip().lower()
+        if self.code == WarningCode.SCAN_FAILED:  # is listed beside the vessels, as one missing
+            return False
+        return self.vessel in (None, name) and self.scan in (None, scan)
 
     def __str__(self) -> str:
         return self.message if self.vessel is None else f"{self.vessel}: {self.message}"

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pcflow._version import __version__
 from pcflow.outputs.comparison import tables
-from pcflow.outputs.comparison.statistics import QUANTITIES, Comparison
+from pcflow.outputs.comparison.statistics import Comparison
 from pcflow.outputs.formats import Record, csv_bytes, json_bytes
 from pcflow.outputs.writing import write_together
+from pcflow.values.quantities import QUANTITIES, definition
 
 FORMAT_VERSION = 1
 PAGE_NAME = "comparison.html"
@@ -42,7 +43,8 @@ def save_comparison(
         for group, by_name in scores.items()
         for name, record in by_name.items()
     ]
-    files: dict[str, bytes | None] = dict.fromkeys([PAGE_NAME, *map(_plot_name, QUANTITIES)])
+    plots = [_plot_name(row.key) for row in QUANTITIES if row.compare]
+    files: dict[str, bytes | None] = dict.fromkeys([PAGE_NAME, *plots])
     if report:
         files |= _page_and_plots(comparison)
     files["pairs.csv"], files["statistics.csv"] = _csv(pairs), _csv(statistics)
@@ -95,13 +97,7 @@ def _page_and_plots(comparison: Comparison) -> dict[str, bytes]:
         version=__version__,
         scores=tables.score_table(comparison),
         worst=sorted(scored, key=lambda pair: pair.scores["dice"])[:WORST_SHOWN],
-        sections=[
-            (
-                QUANTITIES[key].label,
-                tables.agreement_table(comparison, key),
-                base64.b64encode(png).decode(),
-            )
-            for key, png in plots.items()
-        ],
+        tables={key: tables.agreement_table(comparison, key) for key in plots},
+        plots={definition(key): base64.b64encode(png).decode() for key, png in plots.items()},
     )
     return {PAGE_NAME: page.encode()} | {_plot_name(key): png for key, png in plots.items()}

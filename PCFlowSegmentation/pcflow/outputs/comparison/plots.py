@@ -1,15 +1,15 @@
 """Each quantity as Bidhult et al. plot it: A against B, and their difference."""
 
 import io
-from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pcflow.outputs.comparison.statistics import ALL, QUANTITIES, Agreement, Comparison
-from pcflow.outputs.comparison.tables import title
-from pcflow.outputs.report import COLOURS
+from pcflow.outputs.comparison.statistics import ALL, Agreement, Comparison
+from pcflow.outputs.comparison.tables import decimals, title
+from pcflow.values.anatomy import colours
+from pcflow.values.quantities import definition
 
 MARKERS = "os^DvPX"
 INK = "#1b2430"
@@ -20,24 +20,23 @@ def plot_png(comparison: Comparison, key: str) -> bytes:
     groups = comparison.agreements[key]
     whole = next(iter(groups.values()))
     named = [name for name in comparison.groups if name != ALL and name in groups]
-    if ALL not in groups or not 1 < len(named) <= len(COLOURS):
+    if ALL not in groups or not 1 < len(named) <= len(MARKERS):
         named = []
     figure = Figure(figsize=(9, 3.5))
     figure.subplots_adjust(left=0.075, right=0.9, bottom=0.14, top=0.9, wspace=0.25)
     versus, apart = figure.subplots(1, 2, width_ratios=[2, 3])
     look = {"markersize": 2, "alpha": 0.4} if len(whole.a) > MANY_POINTS else {"markersize": 4.5}
     marks = []
-    for group, colour, marker in zip(
-        [groups[n] for n in named] or [whole], COLOURS, cycle(MARKERS)
-    ):
+    for (name, colour), marker in zip(colours(named or [ALL]).items(), MARKERS, strict=False):
+        group = groups.get(name, whole)
         marks += versus.plot(group.b, group.a, marker, color=colour, mew=0, **look)
         apart.plot(group.baseline, group.a - group.b, marker, color=colour, mew=0, **look)
     if named:
         labels = [name[:20].replace("$", r"\$") for name in named]
         figure.legend(marks, labels, loc="upper center", ncols=len(named), frameon=False)
     _draw_correlation(versus, whole)
-    _draw_limits(apart, whole, QUANTITIES[key].decimals)
-    unit = QUANTITIES[key].unit
+    _draw_limits(apart, whole, decimals(key))
+    unit = definition(key).unit
     versus.set(xlabel=f"B: {title(key)}", ylabel=f"A: {title(key)}")
     apart.set(
         xlabel=f"{'Mean of A and B' if comparison.against_mean else 'B'}: {title(key)}",
@@ -62,16 +61,16 @@ def _draw_correlation(axes: Axes, agreement: Agreement) -> None:
         axes.text(0.04, 0.97, text, transform=axes.transAxes, va="top", fontsize=9)
 
 
-def _draw_limits(axes: Axes, agreement: Agreement, decimals: int) -> None:
+def _draw_limits(axes: Axes, agreement: Agreement, digits: int) -> None:
     difference = agreement.difference
     levels = [("Bias", difference.bias, "-")]
-    if difference.limits and difference.limits[1] - difference.limits[0] > 10**-decimals:
+    if difference.limits and difference.limits[1] - difference.limits[0] > 10**-digits:
         levels += [("Limit", limit, "--") for limit in difference.limits]
     axes.axhline(0, color=INK, linestyle=":", linewidth=1)
     for name, level, style in levels:
         axes.axhline(level, color=INK, linestyle=style, linewidth=1)
-        text = f"{name} {level:+z.{decimals}f}"
+        text = f"{name} {level:+z.{digits}f}"
         axes.text(1.01, level, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9)
     # Differences below the printed precision must not fill the plot.
     low, high = axes.get_ylim()
-    axes.set_ylim(min(low, -(10**-decimals)), max(high, 10**-decimals))
+    axes.set_ylim(min(low, -(10**-digits)), max(high, 10**-digits))

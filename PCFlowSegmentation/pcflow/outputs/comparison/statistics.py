@@ -3,41 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from pcflow.measurement.agreement import BlandAltman, bland_altman, wilcoxon_p
 from pcflow.values import FloatArray
+from pcflow.values.quantities import QUANTITIES, Definition
 
 ALL = "All vessels"
 STUDY = "Whole study"
 MIN_PAIRS_FOR_A_LINE = 3
 MAX_GROUPS = 12
-
-
-class Kind(NamedTuple):
-    """`has_percent` is false where values near 0 are usual, and a percentage would run wild."""
-
-    label: str
-    unit: str
-    decimals: int = 1
-    has_percent: bool = True
-
-
-VESSEL_QUANTITIES = {
-    "net_ml": Kind("Net volume", "ml"),
-    "forward_ml": Kind("Forward volume", "ml"),
-    "backward_ml": Kind("Backward volume", "ml", has_percent=False),
-    "regurgitant_fraction_pct": Kind("Regurgitant fraction", "%", has_percent=False),
-    "peak_velocity_cm_s": Kind("Peak velocity", "cm/s"),
-    "mean_area_mm2": Kind("Mean area", "mm²"),
-}
-STUDY_QUANTITIES = {
-    "qp_qs": Kind("Qp/Qs", "", 3),
-    "cardiac_index_l_min_m2": Kind("Cardiac index", "l/min/m²", 2),
-}
-QUANTITIES = VESSEL_QUANTITIES | STUDY_QUANTITIES
 SCORES = ("dice", "overlap", "sensitivity", "specificity")
 
 
@@ -115,16 +91,16 @@ class Comparison:
     def agreements(self) -> dict[str, dict[str, Agreement]]:
         """By quantity, then by group."""
         agreements: dict[str, dict[str, Agreement]] = {}
-        for key, kind in QUANTITIES.items():
+        for row in QUANTITIES:
             for name, pairs in self.groups.items():
-                if values := [pair.values[key] for pair in pairs if key in pair.values]:
+                if values := [pair.values[row.key] for pair in pairs if row.key in pair.values]:
                     a, b = np.array(values).T
-                    agreements.setdefault(key, {})[name] = self._agreement(a, b, kind)
+                    agreements.setdefault(row.key, {})[name] = self._agreement(a, b, row)
         return agreements
 
-    def _agreement(self, a: FloatArray, b: FloatArray, kind: Kind) -> Agreement:
+    def _agreement(self, a: FloatArray, b: FloatArray, row: Definition) -> Agreement:
         baseline = (a + b) / 2 if self.against_mean else b
-        has_percent = kind.has_percent and baseline.all()
+        has_percent = row.compare == "percent" and baseline.all()
         line = None
         if len(a) >= MIN_PAIRS_FOR_A_LINE and min(np.ptp(a), np.ptp(b)) > 1e-9:
             slope, intercept = np.polyfit(b, a, 1).tolist()

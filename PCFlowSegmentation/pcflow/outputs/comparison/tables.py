@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pcflow.outputs.columns import MISSING
-from pcflow.outputs.comparison.statistics import QUANTITIES, SCORES, Agreement, Comparison
+from pcflow.outputs.comparison.statistics import SCORES, Agreement, Comparison
 from pcflow.outputs.formats import Record
 from pcflow.values import FloatArray
+from pcflow.values.quantities import MISSING, definition
 
 
 def pair_records(comparison: Comparison) -> list[Record]:
@@ -58,9 +58,7 @@ def score_table(comparison: Comparison) -> list[list[str]]:
     """Headings, then a row for each group; nothing if no outlines were compared."""
 
     def mean_and_sd(scores: FloatArray) -> str:
-        record = score_record(scores)
-        spread = "" if record["sd"] is None else f" ± {record['sd']:.3f}"
-        return f"{record['mean']:.3f}{spread}"
+        return f"{scores.mean():.3f}" + (f" ± {scores.std(ddof=1):.3f}" if len(scores) > 1 else "")
 
     rows = [
         [
@@ -77,7 +75,7 @@ def score_table(comparison: Comparison) -> list[list[str]]:
 
 def agreement_table(comparison: Comparison, key: str) -> list[list[str]]:
     """Headings, then a row for each group."""
-    digits = QUANTITIES[key].decimals
+    digits = decimals(key)
     rows = [[title(key), "n", "Mean of B", "Bias ± SD", "in %", "95% limits", "Wilcoxon P"]]
     for group, agreement in comparison.agreements[key].items():
         difference, in_pct = agreement.difference, agreement.difference_pct
@@ -97,5 +95,9 @@ def agreement_table(comparison: Comparison, key: str) -> list[list[str]]:
 
 
 def title(key: str) -> str:
-    kind = QUANTITIES[key]
-    return f"{kind.label}, {kind.unit}" if kind.unit else kind.label
+    return f"{definition(key).label}, {definition(key).unit}".removesuffix(", ")
+
+
+def decimals(key: str) -> int:
+    """One more than for the quantity itself, since differences are smaller."""
+    return definition(key).decimals + 1

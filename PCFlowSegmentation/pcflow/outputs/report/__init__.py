@@ -6,15 +6,12 @@ from pathlib import Path
 
 import jinja2
 
-from pcflow.outputs import columns
 from pcflow.outputs.report import charts, pictures
 from pcflow.outputs.result_files import results_record
 from pcflow.pipeline import Result
 from pcflow.pipeline.study import Study, as_study
-from pcflow.values.privacy import saved_description
+from pcflow.values.quantities import Scope
 
-# Okabe and Ito's colours, less the yellow that vanishes on paper.
-COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 # These tell curves apart in black and white.
 DASHES = ("none", "7 3", "2 2.5", "9 3 2 3")
 
@@ -30,37 +27,26 @@ def report_html(analysis: Result | Study, *, show_name: bool = False) -> str:
     if show_name:
         patient |= {"Name": _name(identity.patient_name), "Born": _date(identity.birth_date)}
 
-    scans = []
-    for index, result in enumerate(study.results):
-        vessels = {name: v.measured for name, v in study.vessels.items() if v.scan == index}
-        if not vessels:
-            continue
-        flows = {name: vessel.flow for name, vessel in vessels.items()}
-        scans.append(
-            {
-                "label": study.scan_labels[index],
-                "description": saved_description(result.scan.identity),
+    record, scans = results_record(study), []
+    for index, (result, facts) in enumerate(zip(study.results, record["scans"], strict=True)):
+        if vessels := {name: v for name, v in study.vessels.items() if v.scan == index}:
+            flows = {name: vessel.flow for name, vessel in vessels.items()}
+            figures = {
                 "chart": charts.flow_chart(flows, result.scan.rr_ms),
                 "overview": pictures.overview(result.scan, vessels),
                 "cines": {name: pictures.cine(vessel) for name, vessel in vessels.items()},
             }
-        )
+            scans.append(facts | figures)
     template = templates().get_template("page.html")
     return template.render(
         patient=patient,
-        record=results_record(study),
-        vessels=study.vessels,
-        quantities=study.quantities,
-        warnings=study.warnings,
+        record=record,
+        study=study,
         scans=scans,
-        flow_columns=columns.shown(columns.FLOW_COLUMNS, study.vessels.values()),
-        lumen_columns=columns.shown(columns.LUMEN_COLUMNS, study.vessels.values()),
-        correction_columns=columns.CORRECTION_COLUMNS,
-        colour={name: COLOURS[i % len(COLOURS)] for i, name in enumerate(study.vessels)},
+        Scope=Scope,
+        colour={name: study.colour(vessel) for name, vessel in study.vessels.items()},
         dashes=DASHES,
-        tile=pictures.TILE,
-        frames_per_row=pictures.FRAMES_PER_ROW,
-        velocity_colours=pictures.VELOCITY_COLOURS,
+        pictures=pictures,
     )
 
 

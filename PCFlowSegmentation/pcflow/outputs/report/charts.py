@@ -8,9 +8,6 @@ import numpy as np
 from pcflow.measurement import Flow
 from pcflow.values import FloatArray
 
-WIDTH, HEIGHT = 440, 235
-LEFT, RIGHT, TOP, BOTTOM = 46, 12, 10, 34
-
 
 @dataclass(frozen=True)
 class Curve:
@@ -23,18 +20,14 @@ class Curve:
 
 @dataclass(frozen=True)
 class Chart:
-    """Ticks are (position, label)."""
+    """Ticks are (position, label). The size and the margins are in SVG units."""
 
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
     zero_y: float
     curves: list[Curve]
-    width: int = WIDTH
-    height: int = HEIGHT
-    left: int = LEFT
-    right: int = RIGHT
-    top: int = TOP
-    bottom: int = BOTTOM
+    width, height = 440, 235
+    left, right, top, bottom = 46, 12, 10, 34
 
 
 def flow_chart(flows: Mapping[str, Flow], rr_ms: float) -> Chart:
@@ -48,10 +41,10 @@ def flow_chart(flows: Mapping[str, Flow], rr_ms: float) -> Chart:
     end_ms = start_ms + rr_ms
 
     def x_of(time_ms: FloatArray) -> FloatArray:
-        return np.interp(time_ms, [start_ms, end_ms], [LEFT, WIDTH - RIGHT])
+        return np.interp(time_ms, [start_ms, end_ms], [Chart.left, Chart.width - Chart.right])
 
     def y_of(flow_ml_s: FloatArray) -> FloatArray:
-        return np.interp(flow_ml_s, [low, high], [HEIGHT - BOTTOM, TOP])
+        return np.interp(flow_ml_s, [low, high], [Chart.height - Chart.bottom, Chart.top])
 
     def line(flow: Flow, at_ms: FloatArray) -> str:
         flow_ml_s = np.interp(at_ms, flow.times_ms, flow.curve_ml_s, period=rr_ms)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from pcflow.outputs.report.charts import svg_points
 from pcflow.pipeline import Vessel
@@ -148,14 +149,8 @@ def _white_level(scan: Scan, coverage: Coverage) -> float:
 
 def _window(images: FloatArray, corner: NDArray[np.int_], size: NDArray[np.int_]) -> FloatArray:
     """`size` (x, y) pixels of each frame from `corner`, with zeros beyond the image."""
-    columns, rows = (start + np.arange(count) for start, count in zip(corner, size, strict=True))
-    inside_rows, inside_columns = (
-        rows.clip(0, images.shape[1] - 1),
-        columns.clip(0, images.shape[2] - 1),
-    )
-    is_inside = np.outer(rows == inside_rows, columns == inside_columns)
-    window: FloatArray = images[:, inside_rows[:, None], inside_columns] * is_inside
-    return window
+    start, shape = (0, *corner[::-1]), (len(images), *size[::-1])
+    return np.asarray(ndimage.affine_transform(images, np.eye(3), start, shape, order=0))
 
 
 def _to_bytes(shares: FloatArray, gamma: float = 1.0) -> NDArray[np.uint8]:

@@ -1,19 +1,17 @@
 """From the results of single scans to a study."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from pcflow.measurement.body import body_surface_area_m2
-from pcflow.measurement.lumen import distensibility_per_mmhg, flow_displacement_pct
 from pcflow.pipeline.results import Result
 from pcflow.pipeline.study.inputs import HEIGHT_RANGE_CM, WEIGHT_RANGE_KG, StudyInputs
 from pcflow.pipeline.study.quantities import derive
-from pcflow.pipeline.study.results import FailedScan, Quantity, Study, StudyVessel
-from pcflow.pipeline.study.roster import Entry, Roster, Undecided
+from pcflow.pipeline.study.results import FailedScan, Quantity, Study
+from pcflow.pipeline.study.roster import Roster, Undecided
 from pcflow.values import Identity, PCFlowError, QualityWarning, WarningCode
-from pcflow.values.anatomy import is_neutral_name, usual_name
-
-AT_CUFF_PRESSURE = ("AAo", "DAo", None)  # None: a name of the user's own
+from pcflow.values.anatomy import SITES, is_neutral_name, usual_name
 
 
 def combine(
@@ -34,15 +32,19 @@ def combine(
     surface_m2 = None if surface is None else surface.value
     quantities, warnings = derive(roster, inputs, surface_m2)
     if surface is not None:
-        quantities["body_surface_area_m2"] = surface
+        quantities[surface.key] = surface
     pressures_mmhg = _pulse_pressures(roster, inputs.pulse_pressure_mmhg)
     return Study(
         results=results,
         scan_labels=tuple(labels),
         inputs=inputs,
         vessels={
-            name: _study_vessel(entry, surface_m2, pressures_mmhg.get(name))
-            for name, entry in roster.entries.items()
+            name: replace(
+                vessel,
+                body_surface_area_m2=surface_m2,
+                pulse_pressure_mmhg=pressures_mmhg.get(name),
+            )
+            for name, vessel in roster.vessels.items()
         },
         quantities=quantities,
         failures=failures,
@@ -96,15 +98,10 @@ def _body_surface_area(identities: Sequence[Identity], inputs: StudyInputs) -> Q
     weight_kg = inputs.weight_kg or from_headers("weight_kg", WEIGHT_RANGE_KG)
     if height_cm is None or weight_kg is None:
         return None
-    height, weight = (
-        f"{text} ({'given' if given else 'header'})"
-        for text, given in [
-            (f"{height_cm:g} cm", inputs.height_cm),
-            (f"{weight_kg:g} kg", inputs.weight_kg),
-        ]
-    )
+    height = f"{height_cm:g} cm ({'given' if inputs.height_cm else 'header'})"
+    weight = f"{weight_kg:g} kg ({'given' if inputs.weight_kg else 'header'})"
     area_m2 = body_surface_area_m2(height_cm, weight_kg)
-    return Quantity("Body surface area", area_m2, "m²", f"Mosteller, from {height} and {weight}")
+    return Quantity("body_surface_area_m2", area_m2, f"Mosteller, from {height} and {weight}")
 
 
 def _pulse_pressures(
@@ -113,46 +110,28 @@ def _pulse_pressures(
     if given is None:
         return {}
     if not isinstance(given, Mapping):
-        return {
-            name: given
-            for name, entry in roster.entries.items()
-            if usual_name(entry.vessel.name) in AT_CUFF_PRESSURE
-            and not is_neutral_name(entry.vessel.name)
-        }
+        return {name: given for name, v in roster.vessels.items() if _is_systemic(v.name)}
     pressures_mmhg = {}
     for name, pressure_mmhg in given.items():
-        try:
+        with suppress(Undecided):
             pressures_mmhg[roster.resolve(name)] = pressure_mmhg
-        except Undecided:
-            continue
     return pressures_mmhg
 
 
-def _study_vessel(
-    entry: Entry, surface_m2: float | None, pressure_mmhg: float | None
-) -> StudyVessel:
-    vessel, flow = entry.vessel, entry.vessel.flow
-    return StudyVessel(
-        measured=vessel,
-        scan=entry.scan,
-        flow_displacement_pct=flow_displacement_pct(vessel.corrected, vessel.contours, flow),
-        index_l_min_m2=None if surface_m2 is None else flow.output_l_min / surface_m2,
-        pulse_pressure_mmhg=pressure_mmhg,
-        distensibility_per_mmhg=(
-            None if pressure_mmhg is None else distensibility_per_mmhg(flow, pressure_mmhg)
-        ),
-    )
+def _is_systemic(name: str) -> bool:
+    """Whether a cuff tells its pressure. A name of the user's own is given the benefit."""
+    usual = usual_name(name)
+    return SITES[usual].kind == "systemic artery" if usual else not is_neutral_name(name)
 
 
 def _scan_warnings(
     results: Sequence[Result], labels: Sequence[str], roster: Roster
 ) -> Iterator[QualityWarning]:
-    unique = {(entry.scan, entry.vessel.name): name for name, entry in roster.entries.items()}
     for scan, result in enumerate(results):
+        unique = {v.name: name for name, v in roster.vessels.items() if v.scan == scan}
+        prefix = f"{labels[scan].capitalize()}: " if len(results) > 1 else ""
         for warning in result.warnings:
-            if warning.vessel is not None:
-                yield replace(warning, vessel=unique.get((scan, warning.vessel), warning.vessel))
-            elif len(results) > 1:
-                yield replace(warning, message=f"{labels[scan].capitalize()}: {warning.message}")
+            if warning.vessel is None:
+                yield replace(warning, scan=scan, message=prefix + warning.message)
             else:
-                yield warning
+                yield replace(warning, scan=scan, vessel=unique.get(warning.vessel, warning.vessel))

@@ -1,6 +1,6 @@
 """The quantities of a study, as docs/measurements.md defines them.
 
-Each function yields what it can, by key: a `Quantity`, or a warning on why it is withheld.
+Each function yields what it can: a `Quantity`, or a warning on why it is withheld.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,8 +12,10 @@ from pcflow.pipeline.study.inputs import StudyInputs
 from pcflow.pipeline.study.results import Quantity
 from pcflow.pipeline.study.roster import Roster, Undecided
 from pcflow.values import PCFlowError, QualityWarning, WarningCode
+from pcflow.values.anatomy import SUMS
+from pcflow.values.quantities import definition
 
-Finding = tuple[str, Quantity] | QualityWarning
+Finding = Quantity | QualityWarning
 
 HEART_RATE_TOLERANCE = 0.15
 # The stiffest aortas reach about 20 m/s; far above that, the delay is only noise.
@@ -27,7 +29,7 @@ class _Sum:
         self.names = [roster.resolve(name) for name in names]
         if len(set(self.names)) < len(self.names):
             raise PCFlowError(f"{' + '.join(names)} counts a vessel twice. Name each one once.")
-        self.flows = [roster.entries[name].vessel.flow for name in self.names]
+        self.flows = [roster.vessels[name].flow for name in self.names]
         self.output_l_min = sum(flow.output_l_min for flow in self.flows)
         self.net_ml = sum(flow.net_ml for flow in self.flows)
 
@@ -49,20 +51,22 @@ def derive(
     ):
         with suppress(Undecided):  # the roster has warned already
             findings += part
-    quantities = dict(finding for finding in findings if isinstance(finding, tuple))
+    quantities = {finding.key: finding for finding in findings if isinstance(finding, Quantity)}
     return quantities, [finding for finding in findings if isinstance(finding, QualityWarning)]
 
 
-def _side(roster: Roster, chosen: Sequence[str], default: str) -> _Sum | None:
-    return _Sum(roster, chosen or [default]) if chosen or roster.has(default) else None
+def _sum(roster: Roster, flow: str, chosen: Sequence[str] = ()) -> _Sum | None:
+    """The chosen vessels, or else those that make up one of `SUMS`, if the study has them."""
+    return _Sum(roster, chosen or SUMS[flow]) if chosen or roster.has(*SUMS[flow]) else None
 
 
 def _shunt(roster: Roster, inputs: StudyInputs) -> Iterator[Finding]:
-    qp, qs = _side(roster, inputs.pulmonary, "MPA"), _side(roster, inputs.systemic, "AAo")
+    qp, qs = _sum(roster, "pulmonary", inputs.pulmonary), _sum(roster, "systemic", inputs.systemic)
     if qp is None or qs is None:
         if inputs.pulmonary or inputs.systemic:
-            missing, option = ("MPA", "--qp") if qp is None else ("AAo", "--qs")
-            yield _withheld("Qp/Qs", f"there is no {missing}; name its stand-in ({option})")
+            side, option = ("pulmonary", "--qp") if qp is None else ("systemic", "--qs")
+            missing = " + ".join(SUMS[side])
+            yield _withheld("qp_qs", f"there is no {missing}; name its stand-in ({option})")
         return
     if shared := set(qp.names) & set(qs.names):
         raise PCFlowError(
@@ -70,68 +74,58 @@ def _shunt(roster: Roster, inputs: StudyInputs) -> Iterator[Finding]:
             "the pulmonary side (--qp) and the systemic side (--qs)."
         )
     if min(qp.output_l_min, qs.output_l_min, qp.net_ml, qs.net_ml) <= 0:
-        yield _withheld("Qp/Qs", f"the flow in {qp} or {qs} is not forward; check its direction")
+        yield _not_forward("qp_qs", qp, qs)
         return
     ratio = qp.output_l_min / qs.output_l_min
-    yield "qp_qs", Quantity("Qp/Qs", ratio, "", f"{qp} / {qs}, each at its own heart rate")
-    volumes = Quantity("Qp/Qs of stroke volumes", qp.net_ml / qs.net_ml, "", f"{qp} / {qs}")
-    yield "qp_qs_stroke_volumes", volumes
-    yield from _check_heart_rates("Qp/Qs", qp.flows + qs.flows)
+    yield Quantity("qp_qs", ratio, f"{qp} / {qs}, each at its own heart rate")
+    yield Quantity("qp_qs_stroke_volumes", qp.net_ml / qs.net_ml, f"{qp} / {qs}")
+    yield from _check_heart_rates("qp_qs", qp.flows + qs.flows)
 
 
 def _output(roster: Roster, inputs: StudyInputs, surface_m2: float | None) -> Iterator[Finding]:
-    if (qs := _side(roster, inputs.systemic, "AAo")) is None:
+    if (qs := _sum(roster, "systemic", inputs.systemic)) is None:
         return
     if qs.output_l_min <= 0:
-        yield _withheld("Cardiac output", f"the flow in {qs} is not forward; check its direction")
+        yield _not_forward("cardiac_output_l_min", qs)
         return
     formula = f"{qs}: net volume × heart rate"  # noqa: RUF001
-    yield "cardiac_output_l_min", Quantity("Cardiac output", qs.output_l_min, "l/min", formula)
+    yield Quantity("cardiac_output_l_min", qs.output_l_min, formula)
     if surface_m2 is not None:
         index = qs.output_l_min / surface_m2
-        formula = "cardiac output / body surface area"
-        yield "cardiac_index_l_min_m2", Quantity("Cardiac index", index, "l/min/m²", formula)
+        yield Quantity("cardiac_index_l_min_m2", index, "cardiac output / body surface area")
 
 
-def _lung_split(roster: Roster) -> Iterator[Finding]:
-    if not roster.has("RPA", "LPA"):
+def _lung_split(roster: Roster, key: str = "lung_split_right_pct") -> Iterator[Finding]:
+    if not ((both := _sum(roster, "both lungs")) and (right := _sum(roster, "right lung"))):
         return
-    right, both = _Sum(roster, ["RPA"]), _Sum(roster, ["RPA", "LPA"])
     if both.output_l_min <= 0:
-        yield _withheld("The lung split", f"the flow in {both} is not forward; check its direction")
+        yield _not_forward(key, both)
         return
-    share_pct = 100 * right.output_l_min / both.output_l_min
-    split = Quantity("Flow to the right lung", share_pct, "%", f"{right} / {both}", decimals=0)
-    yield "lung_split_right_pct", split
-    yield from _check_heart_rates("the lung split", both.flows)
+    yield Quantity(key, 100 * right.output_l_min / both.output_l_min, f"{right} / {both}")
+    yield from _check_heart_rates(key, both.flows)
 
 
-def _collateral_flow(roster: Roster) -> Iterator[Finding]:
-    if not roster.has("AAo", "SVC", "IVC"):
+def _collateral_flow(roster: Roster, key: str = "collateral_flow_l_min") -> Iterator[Finding]:
+    if not ((aorta := _sum(roster, "systemic")) and (veins := _sum(roster, "caval"))):
         return
-    aorta, veins = _Sum(roster, ["AAo"]), _Sum(roster, ["SVC", "IVC"])
     flows = aorta.flows + veins.flows
     if min(flow.net_ml for flow in flows) <= 0:
-        reason = f"the flow in {aorta} or {veins} is not forward; check its direction"
-        yield _withheld("Collateral flow", reason)
+        yield _not_forward(key, aorta, veins)
         return
-    lost_l_min = aorta.output_l_min - veins.output_l_min
-    collateral = Quantity("Collateral flow", lost_l_min, "l/min", f"{aorta} - {veins}")
-    yield "collateral_flow_l_min", collateral
-    yield from _check_heart_rates("collateral flow", flows)
+    yield Quantity(key, aorta.output_l_min - veins.output_l_min, f"{aorta} - {veins}")
+    yield from _check_heart_rates(key, flows)
 
 
 def _pulse_wave_velocity(roster: Roster, inputs: StudyInputs) -> Iterator[Finding]:
     if inputs.path_length_mm is None:
         return
-    label = "Pulse wave velocity"
-    ends = _Sum(roster, inputs.path_ends)
+    key, ends = "pulse_wave_velocity_m_s", _Sum(roster, inputs.path_ends)
     upstrokes = []
     for name, flow in zip(ends.names, ends.flows, strict=True):
         try:
             upstrokes.append(fit_upstroke(flow))
         except PCFlowError as error:
-            yield _withheld(label, str(error), vessel=name)
+            yield _withheld(key, str(error), vessel=name)
             return
     delay_ms, error_ms = transit_time_ms(*upstrokes)
     delay = f"{delay_ms:.1f} ± {error_ms:.1f} ms"
@@ -141,23 +135,28 @@ def _pulse_wave_velocity(roster: Roster, inputs: StudyInputs) -> Iterator[Findin
             f"the delay from {first} to {second} is {delay}, too short to measure; "
             "check both curves and their order"
         )
-        yield _withheld(label, reason)
+        yield _withheld(key, reason)
         return
     formula = f"{inputs.path_length_mm:g} mm / ({delay}), foot to foot, {first} to {second}"
-    velocity = Quantity(label, inputs.path_length_mm / delay_ms, "m/s", formula, decimals=1)
-    yield "pulse_wave_velocity_m_s", velocity
-    yield from _check_heart_rates("pulse wave velocity", ends.flows)
+    yield Quantity(key, inputs.path_length_mm / delay_ms, formula)
+    yield from _check_heart_rates(key, ends.flows)
 
 
-def _withheld(label: str, reason: str, vessel: str | None = None) -> QualityWarning:
-    return QualityWarning(WarningCode.QUANTITY_WITHHELD, f"{label} is withheld: {reason}.", vessel)
+def _withheld(key: str, reason: str, vessel: str | None = None) -> QualityWarning:
+    message = f"{definition(key).label} is withheld: {reason}."
+    return QualityWarning(WarningCode.QUANTITY_WITHHELD, message, vessel)
 
 
-def _check_heart_rates(label: str, flows: Sequence[Flow]) -> Iterator[QualityWarning]:
+def _not_forward(key: str, *sums: _Sum) -> QualityWarning:
+    where = " or ".join(map(str, sums))
+    return _withheld(key, f"the flow in {where} is not forward; check its direction")
+
+
+def _check_heart_rates(key: str, flows: Sequence[Flow]) -> Iterator[QualityWarning]:
     rates_bpm = [flow.heart_rate_bpm for flow in flows]
     if max(rates_bpm) > min(rates_bpm) * (1 + HEART_RATE_TOLERANCE):
         yield QualityWarning(
             WarningCode.HEART_RATES_DIFFER,
-            f"The heart rate ranges from {min(rates_bpm):.0f} to {max(rates_bpm):.0f} a minute "
-            f"over the scans behind {label}: check that the patient's state was the same.",
+            f"{definition(key).label} rests on scans at {min(rates_bpm):.0f} to "
+            f"{max(rates_bpm):.0f} beats a minute: check that the patient's state was the same.",
         )

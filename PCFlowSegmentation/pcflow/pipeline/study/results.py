@@ -3,24 +3,28 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pcflow.measurement import Flow
 from pcflow.pipeline.results import Result, Vessel
 from pcflow.pipeline.study.inputs import StudyInputs
-from pcflow.values import Contours, Identity, QualityWarning
+from pcflow.values import Identity, QualityWarning
+from pcflow.values.anatomy import colours
+from pcflow.values.quantities import Definition, Scope, definition, definitions
 
 
 @dataclass(frozen=True)
 class Quantity:
     """A number about the whole study, with the formula, in vessel names, that gave it."""
 
-    label: str
+    key: str
     value: float
-    unit: str
     formula: str
-    decimals: int = 2
+
+    @property
+    def label(self) -> str:
+        return definition(self.key).label
 
     def __str__(self) -> str:
-        return f"{self.value:.{self.decimals}f} {self.unit}".rstrip()
+        row = definition(self.key)
+        return f"{row.text(self.value)} {row.heading[1]}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -38,26 +42,6 @@ class FailedScan:
         elif self.description:
             scan += f" ({self.description})"
         return f"{scan} gave no result: {self.reason}"
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class StudyVessel:
-    """A vessel in its study. `measured` is as in its own scan's result, `Study.results[scan]`."""
-
-    measured: Vessel
-    scan: int
-    flow_displacement_pct: float | None
-    index_l_min_m2: float | None
-    pulse_pressure_mmhg: float | None
-    distensibility_per_mmhg: float | None
-
-    @property
-    def flow(self) -> Flow:
-        return self.measured.flow
-
-    @property
-    def contours(self) -> Contours:
-        return self.measured.contours
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,7 +64,7 @@ class Study:
     results: tuple[Result, ...]
     scan_labels: tuple[str, ...]
     inputs: StudyInputs
-    vessels: Mapping[str, StudyVessel]
+    vessels: Mapping[str, Vessel]
     quantities: Mapping[str, Quantity]
     failures: tuple[FailedScan, ...]
     warnings: tuple[QualityWarning, ...]
@@ -89,3 +73,20 @@ class Study:
     def identity(self) -> Identity:
         """The patient and the examination, from the first scan."""
         return self.results[0].scan.identity
+
+    def warnings_of(self, name: str) -> list[QualityWarning]:
+        """Those that concern a vessel: its own, its scan's and the study's."""
+        vessel = self.vessels[name]
+        return [w for w in self.warnings if w.concerns(name, vessel.name, vessel.scan)]
+
+    def colour(self, vessel: Vessel) -> str:
+        return colours(self.results[vessel.scan].vessels)[vessel.name]
+
+    def columns(self, scope: Scope) -> list[Definition]:
+        """The vessels' quantities, without those that need an input that was not given."""
+        vessels = self.vessels.values()
+        return [
+            row
+            for row in definitions(scope)
+            if not row.needs_input or any(v.value(row.key) is not None for v in vessels)
+        ]

@@ -1,5 +1,7 @@
 """A comparison's table, and its curves of flow and wall shear."""
 
+from functools import partial
+
 import numpy as np
 
 from pcflow.pipeline.filtering import Filtering, VesselFiltering
@@ -53,17 +55,15 @@ def write_charts(record: SceneRecord, subject: Subject) -> None:
 
     for role, curves in lines.items():
         title = "{} ({})".format(*AXES[role])
-        name = f"{record.name} {AXES[role][0].lower()} before and after"
-        chart = record.get(role) or charts.add_chart(record, role, name, title)
+        chart = charts.ensure_chart(
+            record, role, f"{AXES[role][0].lower()} before and after", title
+        )
         chart.SetXAxisTitle(axis)
         chart.RemoveAllPlotSeriesNodeIDs()
-        drawn = [(line, table, _column(role, line), *LINES[line]) for line in curves]
-        drawn.append((charts.MARKER, marker, title, (0.4, 0.4, 0.4), 1))
-        for index, (line, source, column, colour, width) in enumerate(drawn):
-            series = charts.ensure_series(record, f"{role}{index}", source, column, colour, width)
-            series.SetName(line)
-            series.SetXColumnName(axis)
-            chart.AddAndObservePlotSeriesNodeID(series.GetID())
+        add = partial(charts.add_line, record, chart, axis=axis)
+        for index, line in enumerate(curves):
+            add(f"{role}{index}", line, (table, _column(role, line)), LINES[line])
+        add(f"{role}{len(curves)}", charts.MARKER, (marker, title))
 
 
 def mark_frame(record: SceneRecord, subject: Subject, frame: int) -> None:
@@ -73,8 +73,7 @@ def mark_frame(record: SceneRecord, subject: Subject, frame: int) -> None:
     axis, positions = _time_axis(subject)
     columns = {axis: np.full(2, positions[frame], float)}
     for role, curves in _curves(subject.filtering).items():
-        values = np.concatenate([[0], *curves.values()])
-        columns["{} ({})".format(*AXES[role])] = np.array([np.nanmin(values), np.nanmax(values)])
+        columns["{} ({})".format(*AXES[role])] = charts.span(curves.values())
     charts.fill_table(table, columns)
 
 

@@ -1,0 +1,141 @@
+"""Every number that PCFlow reports, in the order shown. All outputs are made from this table."""
+
+from dataclasses import KW_ONLY, dataclass
+from enum import Flag, auto
+from typing import Literal
+
+MISSING = "-"
+
+
+class Scope(Flag):
+    """What a quantity is about, which decides where it is looked up and where it is shown."""
+
+    FLOW = auto()  # this and the next two are the report's tables of vessels
+    LUMEN = auto()
+    CORRECTION = auto()
+    VESSEL = FLOW | LUMEN | CORRECTION  # an attribute of a `Vessel`, or of its `Flow`
+    FRAME = auto()  # likewise, with a value for each frame
+    STUDY = auto()  # a `Quantity` that `pipeline.study.quantities` yields
+    WALL = auto()  # an attribute of a `WallShear`
+    OUTLINE = auto()  # taken by a comparison, over the frames that both sides outline
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One quantity. Files hold it under `key`, in `unit` and unrounded.
+
+    Attributes
+    ----------
+    codes
+        Its names in a structured report: DICOM's as pydicom's `codes` spells them, and our own
+        without a scheme. With none, the key is our own code. `modifier` qualifies them.
+    short
+        Heads its column, where `label` is too long.
+    shown_in
+        The unit in which people read it, if another, and the factor to that.
+    compare
+        How two values of it are compared, if at all: not in percent where those near 0 are usual.
+    needs_input
+        It is shown only once the user has given what it needs.
+    """
+
+    key: str
+    label: str
+    unit: str
+    decimals: int
+    scope: Scope
+    codes: str = ""
+    _: KW_ONLY
+    modifier: str = ""
+    short: str = ""
+    shown_in: tuple[str, float] | None = None
+    compare: Literal["percent", "difference"] | None = "percent"
+    needs_input: bool = False
+
+    @property
+    def heading(self) -> tuple[str, str]:
+        """The name and the unit that stand over its `text`."""
+        return self.short or self.label, self.shown_in[0] if self.shown_in else self.unit
+
+    def text(self, value: float | None) -> str:
+        factor = self.shown_in[1] if self.shown_in else 1
+        return MISSING if value is None else f"{value * factor:z.{self.decimals}f}"
+
+
+FLOW, LUMEN, CORRECTION, FRAME, STUDY, WALL, OUTLINE = Scope
+# Forward and backward figures never share a code, so that a reader of the structured report that
+# ignores modifiers cannot take one for the other.
+# fmt: off
+QUANTITIES = [
+    Definition("net_ml", "Net volume", "ml", 1, FLOW, "DCM.NetForwardVolume SCT.StrokeVolume",
+        short="Net"),
+    Definition("forward_ml", "Forward volume", "ml", 1, FLOW, "FORWARD-VOLUME",
+        modifier="SCT.AntegradeDirection", short="Forward"),
+    Definition("backward_ml", "Backward volume", "ml", 1, FLOW, "BACKWARD-VOLUME",
+        modifier="SCT.RetrogradeDirection", short="Backward", compare="difference"),
+    Definition("regurgitant_fraction_pct", "Regurgitant fraction", "%", 0, FLOW,
+        "SCT.RegurgitantFraction", short="Regurgitant", compare="difference"),
+    Definition("output_l_min", "Net flow per minute", "l/min", 2, FLOW, "OUTPUT",
+        short="Output", compare=None),
+    Definition("index_l_min_m2", "Net flow per minute, indexed", "l/min/m²", 2, FLOW, "INDEX",
+        short="Index", compare=None, needs_input=True),
+    Definition("peak_velocity_cm_s", "Peak velocity", "cm/s", 0, FLOW, "LN.PeakBloodVelocity",
+        modifier="SCT.AntegradeDirection", short="Peak"),
+    Definition("peak_gradient_mmhg", "Gradient", "mmHg", 1, FLOW, "LN.PeakGradient", compare=None),
+    Definition("heart_rate_bpm", "Heart rate", "/min", 0, FLOW, "LN.HeartRate", compare=None),
+
+    Definition("peak_flow_ml_s", "Peak flow", "ml/s", 0, LUMEN, "LN.PeakInstantaneousFlowRate",
+        compare=None),
+    Definition("peak_backward_velocity_cm_s", "Peak backward velocity", "cm/s", 0, LUMEN,
+        "BACKWARD-PEAK", modifier="SCT.RetrogradeDirection", short="Backward peak", compare=None),
+    Definition("min_area_mm2", "Least area", "mm²", 0, LUMEN, "SCT.Area",
+        modifier="SCT.Minimum", compare=None),
+    Definition("max_area_mm2", "Greatest area", "mm²", 0, LUMEN, "SCT.Area",
+        modifier="SCT.Maximum", compare=None),
+    Definition("mean_area_mm2", "Mean area", "mm²", 0, OUTLINE),
+    Definition("area_change_pct", "Area change", "%", 0, LUMEN, compare=None),
+    Definition("distensibility_per_mmhg", "Distensibility", "/mmHg", 1, LUMEN, "DISTENSIBILITY",
+        shown_in=("10⁻³/mmHg", 1000), compare=None, needs_input=True),
+    Definition("flow_displacement_pct", "Flow displacement", "%", 0, LUMEN, "DISPLACEMENT",
+        short="Displacement", shown_in=("% of diameter", 1), compare=None),
+
+    Definition("offset_cm_s", "Offset removed", "cm/s", 2, CORRECTION, compare=None),
+    Definition("unwrapped_pixels", "Unwrapped", "pixels", 0, CORRECTION, compare=None),
+    Definition("uncorrected_net_ml", "Net, uncorrected", "ml", 1, CORRECTION, compare=None),
+    Definition("covered_pct", "Beat covered", "%", 0, CORRECTION, compare=None),
+    Definition("gap_ml", "In the gap", "ml", 1, CORRECTION, compare=None),
+
+    Definition("times_ms", "Time after the trigger", "ms", 0, FRAME, "TRIGGER-TIME"),
+    Definition("curve_ml_s", "Flow", "ml/s", 0, FRAME, "LN.VolumeFlow"),
+    Definition("area_mm2", "Area", "mm²", 0, FRAME, "SCT.Area"),
+
+    Definition("qp_qs", "Qp/Qs", "", 2, STUDY, "LN.PulmonaryToSystemicShuntFlowRatio"),
+    Definition("qp_qs_stroke_volumes", "Qp/Qs of stroke volumes", "", 2, STUDY, "QP-QS-VOLUMES",
+        compare=None),
+    Definition("cardiac_output_l_min", "Cardiac output", "l/min", 2, STUDY, "SCT.CardiacOutput",
+        compare=None),
+    Definition("cardiac_index_l_min_m2", "Cardiac index", "l/min/m²", 2, STUDY, "SCT.CardiacIndex"),
+    Definition("lung_split_right_pct", "Flow to the right lung", "%", 0, STUDY, "RIGHT-LUNG",
+        compare=None),
+    Definition("collateral_flow_l_min", "Collateral flow", "l/min", 2, STUDY, "COLLATERAL-FLOW",
+        compare=None),
+    Definition("pulse_wave_velocity_m_s", "Pulse wave velocity", "m/s", 1, STUDY, "PWV",
+        compare=None),
+    Definition("body_surface_area_m2", "Body surface area", "m²", 2, STUDY, "LN.BSA", compare=None),
+
+    Definition("mean_rate_per_s", "Mean wall shear rate", "1/s", 0, WALL),
+    Definition("peak_rate_per_s", "Peak wall shear rate", "1/s", 0, WALL),
+    Definition("mean_stress_pa", "Mean wall shear stress", "Pa", 2, WALL),
+    Definition("peak_stress_pa", "Peak wall shear stress", "Pa", 2, WALL),
+    Definition("peak_wall_velocity_cm_s", "Peak wall velocity", "cm/s", 0, WALL),
+    Definition("wall_to_core_ratio", "Wall-to-core ratio", "", 2, WALL),
+]
+# fmt: on
+
+
+def definitions(scope: Scope) -> list[Definition]:
+    return [row for row in QUANTITIES if row.scope in scope]
+
+
+def definition(key: str) -> Definition:
+    return {row.key: row for row in QUANTITIES}[key]
