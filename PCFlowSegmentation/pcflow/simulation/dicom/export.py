@@ -1,14 +1,15 @@
 """What every scanner's files have in common."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydicom import Dataset, FileMetaDataset
 from pydicom.uid import (
     UID,
@@ -18,9 +19,10 @@ from pydicom.uid import (
     generate_uid,
 )
 
-from pcflow.values import FloatArray, Scan
+from pcflow.values import FloatArray, IntArray, Scan
 
-Stored = NDArray[np.integer[Any]]
+# The stored images of one beat, and the attributes that are particular to them.
+Cine = tuple[IntArray, Dataset]
 
 
 class Component(NamedTuple):
@@ -36,10 +38,7 @@ class Component(NamedTuple):
 
 
 def item(**attributes: Any) -> Dataset:
-    return _with(Dataset(), attributes)
-
-
-def _with(dataset: Dataset, attributes: dict[str, Any]) -> Dataset:
+    dataset = Dataset()
     for keyword, value in attributes.items():
         setattr(dataset, keyword, value)
     return dataset
@@ -59,7 +58,7 @@ def rescaling(slope: float, intercept: float, unit: str) -> dict[str, Any]:
     }
 
 
-def twelve_bits(values: FloatArray) -> Stored:
+def twelve_bits(values: FloatArray) -> IntArray:
     return np.round(values).clip(0, 4095).astype(np.uint16)
 
 
@@ -89,16 +88,20 @@ class Export:
         return self.scan.identity.description or "flow"
 
     @cached_property
-    def magnitude(self) -> Stored:
+    def magnitude(self) -> IntArray:
         """Grey levels as they are if 12 bits hold them well, and otherwise scaled to fit."""
         brightest = float(self.scan.magnitude.max())
         gain = 1.0 if 100 <= brightest <= 4095 else 4000 / (brightest or 1)
         return twelve_bits(self.scan.magnitude * gain)
 
     @cached_property
-    def complex_difference(self) -> Stored:
+    def complex_difference(self) -> IntArray:
         half_phase = self.scan.velocity * (np.pi / 2 / self.scan.venc_cm_s)
         return twelve_bits(self.magnitude * np.abs(np.sin(half_phase)))
+
+    def phase(self, velocity_cm_s: FloatArray) -> IntArray:
+        """Twelve bits from minus to plus the VENC, with 2048 at rest."""
+        return twelve_bits(2048 + velocity_cm_s * (2048 / self.scan.venc_cm_s))
 
     @cached_property
     def components(self) -> list[Component]:
@@ -134,30 +137,29 @@ class Export:
         minutes, seconds = divmod(9 * 3600 + 20 * (self.number % 2000) + later_s, 60)
         return f"{minutes // 60:02}{minutes % 60:02}{seconds:02}"
 
-    def classic(
-        self, images: Stored, series: int, first_instance: int = 1, **attributes: Any
-    ) -> Iterator[Dataset]:
-        """A file for each frame."""
+    def classic(self, series: int, *cines: Cine) -> Iterator[Dataset]:
+        """A file for each frame, numbered on from one cine to the next."""
         scan = self.scan
-        for frame, image in enumerate(images):
-            dataset = self._file(MRImageStorage, image, series, first_instance + frame)
+        for instance, (image, own, time_ms) in enumerate(self._frames(cines), 1):
+            dataset = self._file(MRImageStorage, image, series, instance)
             dataset.AcquisitionTime = self._clock()
             dataset.ScanningSequence = "GR"
             dataset.SequenceVariant = "SP"
             dataset.ScanOptions = {"ecg": "CG", "pulse": "PPG", None: ""}[scan.gating]
-            dataset.TriggerTime = decimals(round(scan.times_ms[frame], 2))
+            dataset.TriggerTime = decimals(round(time_ms, 2))
             dataset.CardiacNumberOfImages = scan.frame_count
             dataset.InPlanePhaseEncodingDirection = "COL"
             rows, columns = self._acquired_matrix()
             dataset.AcquisitionMatrix = [columns, 0, 0, rows]
-            yield _with(dataset, self._plane() | self._measures() | attributes)
+            dataset.update(item(**self._plane(), **self._measures()))
+            dataset.update(own)
+            yield dataset
 
-    def enhanced(
-        self, images: Stored, groups: Sequence[Dataset], series: int, **attributes: Any
-    ) -> Dataset:
-        """One file of whole cines. `groups` are the functional groups particular to each frame."""
+    def enhanced(self, series: int, *cines: Cine, **attributes: Any) -> Dataset:
+        """One file of whole cines, whose own attributes are functional groups."""
         scan = self.scan
-        dataset = self._file(EnhancedMRImageStorage, images, series, 1)
+        images, groups, times_ms = zip(*self._frames(cines), strict=True)
+        dataset = self._file(EnhancedMRImageStorage, np.stack(images), series, 1)
         dataset.NumberOfFrames = len(images)
         dataset.AcquisitionDateTime = dataset.StudyDate + self._clock()
         dataset.PhaseContrast = "YES"
@@ -175,8 +177,7 @@ class Export:
             item(PixelMeasuresSequence=[item(**self._measures())], MRFOVGeometrySequence=[matrix])
         ]
         position, orientation = ({name: value} for name, value in self._plane().items())
-        for index, group in enumerate(groups):
-            time_ms = float(scan.times_ms[index % scan.frame_count])
+        for group, time_ms in zip(groups, map(float, times_ms), strict=True):
             group.PlanePositionSequence = [item(**position)]
             group.PlaneOrientationSequence = [item(**orientation)]
             group.CardiacSynchronizationSequence = [
@@ -189,32 +190,33 @@ class Export:
             ["ORIGINAL", "PRIMARY", "MIXED", "NONE"] if is_mixed else kinds[0].FrameType
         )
         dataset.ComplexImageComponent = "MIXED" if is_mixed else kinds[0].ComplexImageComponent
-        return _with(dataset, attributes)
+        dataset.update(item(**attributes))
+        return dataset
 
-    def frame_groups(
-        self, kind: str, component: Component | None = None, **rescale: Any
-    ) -> list[Dataset]:
+    def groups(self, kind: str, component: Component | None = None, **rescale: Any) -> Dataset:
         """The functional groups of one cine of an enhanced file: a magnitude, or a component."""
-        groups = []
-        for _ in range(self.scan.frame_count):
-            frame_type = item(
-                FrameType=["ORIGINAL", "PRIMARY", kind, "NONE"],
-                ComplexImageComponent="PHASE" if component else "MAGNITUDE",
+        frame_type = item(
+            FrameType=["ORIGINAL", "PRIMARY", kind, "NONE"],
+            ComplexImageComponent="PHASE" if component else "MAGNITUDE",
+        )
+        groups = item(
+            MRImageFrameTypeSequence=[frame_type],
+            PixelValueTransformationSequence=[item(**(rescale or rescaling(1, 0, "US")))],
+        )
+        if component:
+            encoding = item(
+                VelocityEncodingDirection=component.direction,
+                VelocityEncodingMinimumValue=-self.scan.venc_cm_s,
+                VelocityEncodingMaximumValue=self.scan.venc_cm_s,
             )
-            group = item(
-                MRImageFrameTypeSequence=[frame_type],
-                PixelValueTransformationSequence=[item(**(rescale or rescaling(1, 0, "US")))],
-            )
-            if component:
-                group.MRVelocityEncodingSequence = [
-                    item(
-                        VelocityEncodingDirection=component.direction,
-                        VelocityEncodingMinimumValue=-self.scan.venc_cm_s,
-                        VelocityEncodingMaximumValue=self.scan.venc_cm_s,
-                    )
-                ]
-            groups.append(group)
+            groups.MRVelocityEncodingSequence = [encoding]
         return groups
+
+    def _frames(self, cines: tuple[Cine, ...]) -> Iterator[tuple[IntArray, Dataset, float]]:
+        """Each has a copy of its cine's attributes, so that it can be altered alone."""
+        for images, own in cines:
+            for image, time_ms in zip(images, self.scan.times_ms, strict=True):
+                yield image, deepcopy(own), time_ms
 
     def _plane(self) -> dict[str, Any]:
         placement = self.scan.placement
@@ -234,7 +236,7 @@ class Export:
         field_of_view_mm = np.multiply(scan.image_shape, scan.spacing_mm)
         return [round(n) for n in field_of_view_mm / (scan.resolution_mm or scan.spacing_mm)]
 
-    def _file(self, sop_class: UID, pixels: Stored, series: int, instance: int) -> Dataset:
+    def _file(self, sop_class: UID, pixels: IntArray, series: int, instance: int) -> Dataset:
         who = self.scan.identity
         is_signed = pixels.dtype.kind == "i"
         bits_stored = 16 if is_signed else 12

@@ -3,39 +3,38 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
 from pydicom import Dataset
 
 from pcflow.simulation.dicom.export import (
     Component,
     Export,
-    Stored,
     add_private,
     item,
     rescaling,
     twelve_bits,
 )
+from pcflow.values import IntArray
 
 _MAKER = "Philips Medical Systems"
 
 
-class _Cine(NamedTuple):
+class _Kind(NamedTuple):
     image_type: list[str]
     frame_type: str
-    images: Stored
+    images: IntArray
     rescale: dict[str, Any]
 
 
-def _cines(export: Export, component: Component, milliradians: bool) -> list[_Cine]:
+def _kinds(export: Export, component: Component, milliradians: bool) -> list[_Kind]:
     venc_cm_s = export.scan.venc_cm_s
     at_venc, unit = (3142, "mrad") if milliradians else (venc_cm_s, "cm/s")
     phase = twelve_bits((component.velocity_cm_s / venc_cm_s + 1) * (4095 / 2))
     plain = rescaling(1, 0, "normalized")
     start = ["ORIGINAL", "PRIMARY"]
     return [
-        _Cine([*start, "M_FFE", "M", "FFE"], "T1", export.magnitude, plain),
-        _Cine([*start, "M_PCA", "M", "PCA"], "FLOW_ENCODED", export.complex_difference, plain),
-        _Cine(
+        _Kind([*start, "M_FFE", "M", "FFE"], "T1", export.magnitude, plain),
+        _Kind([*start, "M_PCA", "M", "PCA"], "FLOW_ENCODED", export.complex_difference, plain),
+        _Kind(
             [*start, "VELOCITY MAP", "P", "PCA"],
             "VELOCITY",
             phase,
@@ -60,37 +59,33 @@ def _add_frame_item(dataset: Dataset, **attributes: Any) -> None:
 
 def classic(export: Export, *, milliradians: bool = False) -> Iterator[Dataset]:
     for number, component in enumerate(export.components, export.number):
-        for index, cine in enumerate(_cines(export, component, milliradians)):
-            for dataset in export.classic(
-                cine.images,
-                number,
-                1 + index * export.scan.frame_count,
+        cines = []
+        for kind in _kinds(export, component, milliradians):
+            own = item(
                 Manufacturer=_MAKER,
-                ImageType=cine.image_type,
+                ImageType=kind.image_type,
                 AcquisitionNumber=number,
                 HeartRate=round(export.scan.heart_rate_bpm),
-                **cine.rescale,
-            ):
-                _add_protocol(dataset, export, component)
-                _add_frame_item(
-                    dataset,
-                    CardiacSynchronizationTechnique=export.gating,
-                    VelocityEncodingDirection=component.direction,
-                )
-                yield dataset
+                **kind.rescale,
+            )
+            _add_protocol(own, export, component)
+            _add_frame_item(
+                own,
+                CardiacSynchronizationTechnique=export.gating,
+                VelocityEncodingDirection=component.direction,
+            )
+            cines.append((kind.images, own))
+        yield from export.classic(number, *cines)
 
 
 def enhanced(export: Export) -> Iterator[Dataset]:
     for number, component in enumerate(export.components, export.number):
-        cines = _cines(export, component, milliradians=False)
-        groups = []
-        for cine in cines:
-            encoded = component if cine.frame_type == "VELOCITY" else None
-            rescale = cine.rescale | {"RescaleType": "US"}
-            for group in export.frame_groups(cine.frame_type, encoded, **rescale):
-                _add_frame_item(group, ImageType=cine.image_type, **cine.rescale)
-                groups.append(group)
-        images = np.concatenate([cine.images for cine in cines])
-        dataset = export.enhanced(images, groups, number, Manufacturer=_MAKER)
+        cines = []
+        for kind in _kinds(export, component, milliradians=False):
+            encoded = component if kind.frame_type == "VELOCITY" else None
+            groups = export.groups(kind.frame_type, encoded, **kind.rescale | {"RescaleType": "US"})
+            _add_frame_item(groups, ImageType=kind.image_type, **kind.rescale)
+            cines.append((kind.images, groups))
+        dataset = export.enhanced(number, *cines, Manufacturer=_MAKER)
         _add_protocol(dataset, export, component)
         yield dataset

@@ -6,14 +6,8 @@ from typing import Any, NamedTuple
 
 from pydicom import Dataset
 
-from pcflow.simulation.dicom.export import (
-    Component,
-    Export,
-    Stored,
-    add_private,
-    rescaling,
-    twelve_bits,
-)
+from pcflow.simulation.dicom.export import Component, Export, add_private, item, rescaling
+from pcflow.values import IntArray
 
 _PHASE_RESCALING = rescaling(2, -4096, "US")
 
@@ -21,7 +15,7 @@ _PHASE_RESCALING = rescaling(2, -4096, "US")
 class _Series(NamedTuple):
     number: int
     role: str
-    images: Stored
+    images: IntArray
     component: Component
     way: str
 
@@ -44,15 +38,12 @@ def _series(export: Export, *, names_give_sign: bool = True) -> Iterator[_Series
     for number, component in enumerate(export.components, export.number):
         way = "in" if component.is_through_plane else ("rl", "ap", "fh")[component.axis]
         sign = -1 if names_give_sign and way == "rl" and through.axis == 1 else 1  # coronal
-        phase = twelve_bits(2048 + component.velocity_cm_s * (sign * 2048 / export.scan.venc_cm_s))
-        yield _Series(number, "P", phase, component, way)
+        yield _Series(number, "P", export.phase(sign * component.velocity_cm_s), component, way)
 
 
-def _classic(export: Export, series: _Series, version: str, *flags: str) -> Iterator[Dataset]:
+def _attributes(export: Export, series: _Series, version: str, *flags: str) -> Dataset:
     encoded_name = f"*fl2d1_v{export.scan.venc_cm_s:03.0f}{series.way}"
-    return export.classic(
-        series.images,
-        series.number,
+    return item(
         Manufacturer="SIEMENS",
         SoftwareVersions=version,
         ImageType=[*series.image_type(export), *flags],
@@ -71,38 +62,34 @@ def classic(export: Export) -> Iterator[Dataset]:
             FlowEncodingDirectionString=[series.label(export)],
             VelocityEncodingDirectionN4=[f"{-cosine:.8f}" for cosine in series.component.direction],
         )
-        for dataset in _classic(export, series, "syngo MR E11"):
-            if series.role != "M":
-                add_private(dataset, 0x0029, "SIEMENS CSA HEADER", (0x10, "OB", csa))
-                label = series.label(export)
-                add_private(dataset, 0x0051, "SIEMENS MR HEADER", (0x14, "SH", label))
-            yield dataset
+        own = _attributes(export, series, "syngo MR E11")
+        if series.role != "M":
+            add_private(own, 0x0029, "SIEMENS CSA HEADER", (0x10, "OB", csa))
+            add_private(own, 0x0051, "SIEMENS MR HEADER", (0x14, "SH", series.label(export)))
+        yield from export.classic(series.number, (series.images, own))
 
 
 def xa_classic(export: Export) -> Iterator[Dataset]:
     for series in _series(export):
-        for dataset in _classic(export, series, "syngo MR XA30", "MFSPLIT"):
-            if series.role != "M":
-                rows = (0x29, "SH", series.label(export)), (0x34, "FD", export.scan.venc_cm_s)
-                add_private(dataset, 0x0021, "SIEMENS MR SDI 02", *rows)
-            yield dataset
+        own = _attributes(export, series, "syngo MR XA30", "MFSPLIT")
+        if series.role != "M":
+            rows = (0x29, "SH", series.label(export)), (0x34, "FD", export.scan.venc_cm_s)
+            add_private(own, 0x0021, "SIEMENS MR SDI 02", *rows)
+        yield from export.classic(series.number, (series.images, own))
 
 
 def xa_enhanced(export: Export) -> Iterator[Dataset]:
     for series in _series(export, names_give_sign=False):
         if series.role == "P":
-            groups = export.frame_groups("VELOCITY", series.component, **_PHASE_RESCALING)
+            groups = export.groups("VELOCITY", series.component, **_PHASE_RESCALING)
         else:
-            groups = export.frame_groups("T1" if series.role == "M" else "ANGIO")
-        for group in groups:
-            private = Dataset()
-            image_type = series.image_type(export)
-            add_private(private, 0x0021, "SIEMENS MR SDI 02", (0x75, "CS", image_type))
-            add_private(group, 0x0021, "SIEMENS MR SDI 02", (0xFE, "SQ", [private]))
+            groups = export.groups("T1" if series.role == "M" else "ANGIO")
+        private = Dataset()
+        add_private(private, 0x0021, "SIEMENS MR SDI 02", (0x75, "CS", series.image_type(export)))
+        add_private(groups, 0x0021, "SIEMENS MR SDI 02", (0xFE, "SQ", [private]))
         yield export.enhanced(
-            series.images,
-            groups,
             series.number,
+            (series.images, groups),
             Manufacturer="Siemens Healthineers",
             SoftwareVersions="syngo MR XA60",
             SeriesDescription=series.description(export),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydicom import Dataset
 
-from pcflow.simulation.dicom.export import Export, rescaling, twelve_bits
+from pcflow.simulation.dicom.export import Export, item, rescaling
 
 
 def classic(export: Export) -> Iterator[Dataset]:
@@ -14,18 +14,14 @@ def classic(export: Export) -> Iterator[Dataset]:
         "SequenceName": "gre_fq",
         "NominalInterval": round(export.scan.rr_ms),
     }
-    image_type = ["ORIGINAL", "PRIMARY", "M", "ND"]
-    yield from export.classic(
-        export.magnitude, export.number - 1, 1, ImageType=image_type, **shared
-    )
+    own = item(ImageType=["ORIGINAL", "PRIMARY", "M", "ND"], **shared)
+    yield from export.classic(export.number - 1, (export.magnitude, own))
     for number, component in enumerate(export.components, export.number):
-        yield from export.classic(
-            twelve_bits(2048 + component.velocity_cm_s * (2048 / venc_cm_s)),
-            number,
-            1,
+        own = item(
             ImageType=["ORIGINAL", "PRIMARY", "P", "ND"],
             VelocityEncodingMaximumValue=venc_cm_s,
             VelocityEncodingDirection=component.direction,
             **rescaling(venc_cm_s / 2048, -venc_cm_s, "US"),
             **shared,
         )
+        yield from export.classic(number, (export.phase(component.velocity_cm_s), own))
