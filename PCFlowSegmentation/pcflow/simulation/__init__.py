@@ -4,10 +4,10 @@
 its settings; `simulate` renders it.
 """
 
-from pcflow.simulation.acquisition import Case, Simulation, Truth, simulate
+from pcflow.simulation.acquisition import Case, Simulation, simulate
 from pcflow.simulation.cases import KINDS, random_case, tube_case
 from pcflow.simulation.chests import LAYOUTS, chest_case
-from pcflow.simulation.vessels import Jet, VesselModel
+from pcflow.simulation.vessels import Jet
 from pcflow.simulation.waveforms import Waveform
 
 __all__ = [
@@ -16,8 +16,6 @@ __all__ = [
     "Case",
     "Jet",
     "Simulation",
-    "Truth",
-    "VesselModel",
     "Waveform",
     "chest_case",
     "random_case",

@@ -43,5 +43,4 @@ def to_image_axes(stacks: Sequence[Stack], through_sign: float) -> FloatArray:
     matrix = wanted @ np.linalg.inv(np.array([stack.direction for stack in stacks]))
     # Rounded cosines must not leak one component into another.
     whole = np.round(matrix)
-    exact: FloatArray = whole if np.allclose(matrix, whole, atol=2e-3) else matrix
-    return exact
+    return whole if np.allclose(matrix, whole, atol=2e-3) else matrix

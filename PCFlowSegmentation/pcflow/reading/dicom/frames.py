@@ -231,8 +231,7 @@ def _flatten(groups: Header, names: tuple[str, ...], fallback: Header) -> Header
     flat = Header(fallback.order, fallback)
     flat.elements.update(groups.elements)
     for name in names:
-        for item in groups.items(name)[:1]:
-            flat.elements.update(item.elements)
+        flat.elements.update(groups.item(name).elements)
     return flat
 
 
