@@ -5,12 +5,12 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
     ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
 )
 
 from PCFlowFilterLib.filter_panel import FilterPanel
 from PCFlowFilterLib.logic import Logic
 from PCFlowFilterLib.self_test import run_self_test
+from PCFlowSegmentationLib.module import PanelWidget
 
 HELP = """
 <p>Removes velocity noise within a vessel, and shows velocity, shear and flow before and after.
@@ -35,27 +35,12 @@ class PCFlowFilter(ScriptedLoadableModule):
         self.parent.acknowledgementText = "docs/filtering.md names the paper behind the filters."
 
 
-class PCFlowFilterWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        super().setup()
-        self.logic = PCFlowFilterLogic()
-        self.panel = FilterPanel(self.resourcePath("UI/PCFlowFilter.ui"))
-        self.layout.insertWidget(0, self.panel.widget)  # above the developers' buttons
-        if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
-            self.enter()
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.exit()
-
-
 class PCFlowFilterLogic(ScriptedLoadableModuleLogic, Logic):
     """For the Python console: see `Logic`."""
+
+
+class PCFlowFilterWidget(PanelWidget):
+    panel_class, logic_class = FilterPanel, PCFlowFilterLogic
 
 
 class PCFlowFilterTest(ScriptedLoadableModuleTest):

@@ -6,6 +6,7 @@ set(MODULE_PYTHON_SCRIPTS
   PCFlowSegmentationLib/__init__.py
   PCFlowSegmentationLib/dicom_plugin.py
   PCFlowSegmentationLib/logic.py
+  PCFlowSegmentationLib/module.py
   PCFlowSegmentationLib/opening.py
   PCFlowSegmentationLib/panel.py
   PCFlowSegmentationLib/placing.py
@@ -38,17 +39,16 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/batch/thumbnails.py
   pcflow/batch/worker.py
   pcflow/cli/__init__.py
-  pcflow/cli/analysis_options.py
   pcflow/cli/analyze.py
+  pcflow/cli/bars.py
   pcflow/cli/batch.py
   pcflow/cli/compare.py
   pcflow/cli/demo.py
   pcflow/cli/filter.py
   pcflow/cli/info.py
+  pcflow/cli/options.py
   pcflow/cli/printing.py
   pcflow/cli/saving.py
-  pcflow/cli/scan_options.py
-  pcflow/cli/study_options.py
   pcflow/cli/train_shapes.py
   pcflow/correction/__init__.py
   pcflow/correction/aliasing.py
@@ -79,7 +79,6 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/measurement/shear.py
   pcflow/measurement/shear_walls.py
   pcflow/outputs/__init__.py
-  pcflow/outputs/columns.py
   pcflow/outputs/comparison/__init__.py
   pcflow/outputs/comparison/cases.py
   pcflow/outputs/comparison/comparing.py
@@ -95,15 +94,14 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/outputs/filter_picture.py
   pcflow/outputs/filter_vtk.py
   pcflow/outputs/formats.py
-  pcflow/outputs/instructions.py
   pcflow/outputs/links.py
   pcflow/outputs/masks.py
+  pcflow/outputs/reopening.py
   pcflow/outputs/report/__init__.py
   pcflow/outputs/report/charts.py
   pcflow/outputs/report/pictures.py
   pcflow/outputs/result_files.py
   pcflow/outputs/saving.py
-  pcflow/outputs/sr_codes.py
   pcflow/outputs/structured_report.py
   pcflow/outputs/writing.py
   pcflow/pipeline/__init__.py
@@ -111,13 +109,16 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/pipeline/filtered_scan.py
   pcflow/pipeline/filtering.py
   pcflow/pipeline/results.py
+  pcflow/pipeline/settings.py
   pcflow/pipeline/study/__init__.py
   pcflow/pipeline/study/combining.py
   pcflow/pipeline/study/inputs.py
   pcflow/pipeline/study/quantities.py
+  pcflow/pipeline/study/request.py
   pcflow/pipeline/study/results.py
   pcflow/pipeline/study/roster.py
   pcflow/pipeline/study/running.py
+  pcflow/pipeline/study/saved.py
   pcflow/reading/__init__.py
   pcflow/reading/arrays.py
   pcflow/reading/beats.py
@@ -237,7 +238,9 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/simulation/waveforms.py
   pcflow/values/__init__.py
   pcflow/values/algebra.py
-  pcflow/values/anatomy.py
+  pcflow/values/anatomy/__init__.py
+  pcflow/values/anatomy/chest.py
+  pcflow/values/anatomy/region.py
   pcflow/values/arrays.py
   pcflow/values/contours.py
   pcflow/values/coverage.py
@@ -246,10 +249,12 @@ set(MODULE_PYTHON_SCRIPTS
   pcflow/values/lumen.py
   pcflow/values/masks.py
   pcflow/values/noise.py
+  pcflow/values/options.py
   pcflow/values/placement.py
   pcflow/values/polygons.py
   pcflow/values/privacy.py
   pcflow/values/quality.py
+  pcflow/values/quantities.py
   pcflow/values/scan.py
   pcflow/values/scan_reference.py
   pcflow/values/seeds.py

@@ -5,13 +5,13 @@ from slicer.ScriptedLoadableModule import (
     ScriptedLoadableModule,
     ScriptedLoadableModuleLogic,
     ScriptedLoadableModuleTest,
-    ScriptedLoadableModuleWidget,
 )
 
 from pcflow.scene import views, workspace
 from pcflow.scene.filtering import filters
 from PCFlowSegmentationLib import dicom_plugin
 from PCFlowSegmentationLib.logic import Logic
+from PCFlowSegmentationLib.module import PanelWidget
 from PCFlowSegmentationLib.segmentation_panel import SegmentationPanel
 from PCFlowSegmentationLib.self_test import run_self_test
 from PCFlowSegmentationLib.window import window
@@ -53,27 +53,12 @@ def _start() -> None:
         window()
 
 
-class PCFlowSegmentationWidget(ScriptedLoadableModuleWidget):
-    def setup(self) -> None:
-        super().setup()
-        self.logic = PCFlowSegmentationLogic()
-        self.panel = SegmentationPanel(self.resourcePath("UI/PCFlowSegmentation.ui"))
-        self.layout.insertWidget(0, self.panel.widget)  # above the developers' buttons
-        if self.parent.isEntered:  # "Reload" sets up a new widget, and does not enter it
-            self.enter()
-
-    def enter(self) -> None:
-        self.panel.enter()
-
-    def exit(self) -> None:
-        self.panel.exit()
-
-    def cleanup(self) -> None:
-        self.panel.exit()
-
-
 class PCFlowSegmentationLogic(ScriptedLoadableModuleLogic, Logic):
     """For the Python console: see `Logic`."""
+
+
+class PCFlowSegmentationWidget(PanelWidget):
+    panel_class, logic_class = SegmentationPanel, PCFlowSegmentationLogic
 
 
 class PCFlowSegmentationTest(ScriptedLoadableModuleTest):

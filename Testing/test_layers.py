@@ -64,3 +64,8 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
 
 def test_every_public_name_resolves():
     assert all(getattr(pcflow, name) for name in dir(pcflow))
+
+
+def test_the_subpackages_are_there_after_a_bare_import():
+    code = "import pcflow; pcflow.reading.read_masks, pcflow.outputs.save, pcflow.correction.unwrap"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -92,9 +92,9 @@ class Logic:
         """Choose which velocity PCFlowSegmentation measures in this scan."""
         self._scan_filter(node).measure_filtered(filtered)
 
-    def save(self, node: Node, folder: str | PathLike[str], *, picture: bool = True) -> list[Path]:
-        """The files of `pcflow filter`, for each vessel of a scan."""
-        return self._scan_filter(node).save(folder, picture=picture)
+    def save(self, node: Node, folder: str | PathLike[str], **options: bool) -> list[Path]:
+        """The files of `pcflow filter`, for each vessel of a scan, as `save_filtering`."""
+        return self._scan_filter(node).save(folder, **options)
 
     def remove(self, node: Node) -> None:
         filters().remove(filters().of_node(node))

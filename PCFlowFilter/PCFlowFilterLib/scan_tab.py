@@ -81,14 +81,14 @@ class ScanTab:
         if not (chosen := choose_folder("Save into")):
             return
         folder = Path(chosen)
-        question = "That folder holds filtered results. Replace those of vessels with these names?"
+        question = "That folder holds filtered results. Replace them all?"
         if any(folder.glob("*_filtered.json")) and not confirm(question):
             panel.say("Nothing was saved.")
             return
 
         def write(*, picture: bool) -> str:
             with busy():
-                files = scan_filter.save(folder, picture=picture)
+                files = scan_filter.save(folder, picture=picture, overwrite=True)
             names = ", ".join(scan_filter.flow_scan.result.vessels)
             return f"Saved {len(files)} files for {names} in {folder}."
 

@@ -50,9 +50,9 @@ class Opening:
 
         self.fields: dict[str, Widget] = {}
         for name, fact in FACTS.items():
-            label = fact.label.removeprefix("the ") + (f" ({fact.unit})" if fact.unit else "")
             self.fields[name] = qt.QLineEdit()
-            ui.factsForm.layout().addRow(label[0].upper() + label[1:], self.fields[name])
+            ui.factsForm.layout().addRow(fact.heading, self.fields[name])
+            self.fields[name].toolTip = fact.label
 
         self.menu = qt.QMenu(ui.moreButton)
         for text, action in (

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from pcflow.outputs import columns
-from pcflow.scene import charts, views
+from pcflow.scene import views
 from pcflow.segmentation import DEFAULT_METHOD, METHODS, ShapeModel
+from pcflow.values.quantities import definition
 from PCFlowSegmentationLib.panel import Panel
 from PCFlowSegmentationLib.widgets import busy, choose_file, fill, fill_table
 
@@ -17,7 +17,7 @@ FITS = {
 }
 OFF, PHANTOM, CHOOSE_PHANTOM = "Not corrected", "Phantom scan", "Choose a phantom scan…"
 BUNDLED_MODEL, OWN_MODEL, CHOOSE_MODEL = "Bundled (default)", "Your own", "Choose a file…"
-COLUMNS = (*columns.CORRECTION_COLUMNS[:3], columns.NET)
+COLUMNS = [*map(definition, ["offset_cm_s", "unwrapped_pixels", "uncorrected_net_ml", "net_ml"])]
 
 
 class Corrections:
@@ -77,12 +77,6 @@ class Corrections:
         fill(ui.velocityBox, velocities, velocities.index(settings.velocity_label))
         ui.velocityBox.visible = ui.velocityLabel.visible = len(velocities) > 1
 
-        rows = [
-            [name, *(charts.cell_text(column, vessel) for column in COLUMNS)]
-            for name, vessel in flow_scan.result.vessels.items()
-        ]
-        header = [
-            "Vessel",
-            *(f"{column.label}\n{column.unit}".replace(" ", "\n") for column in COLUMNS),
-        ]
+        rows = [[name, *vessel.texts(COLUMNS)] for name, vessel in flow_scan.result.vessels.items()]
+        header = ["Vessel", *("\n".join(column.heading).replace(" ", "\n") for column in COLUMNS)]
         fill_table(ui.correctionTable, header, rows)

@@ -7,27 +7,18 @@ from typing import Any
 
 import qt
 
-from pcflow.outputs import columns
 from pcflow.pipeline.study import Quantity, Study, StudyInputs
 from pcflow.scene import studies
-from pcflow.values import PCFlowError, WarningCode
+from pcflow.values import PCFlowError
+from pcflow.values.anatomy import SUMS
+from pcflow.values.options import options_of
+from pcflow.values.quantities import definition
 from PCFlowSegmentationLib.panel import Panel
 from PCFlowSegmentationLib.widgets import fill, fill_table, typed_number
 
-NUMBERS = {
-    "height_cm": ("heightField", "the height"),
-    "weight_kg": ("weightField", "the weight"),
-    "pulse_pressure_mmhg": ("pressureField", "the pulse pressure"),
-    "path_length_mm": ("lengthField", "the path length"),
-}
-SIDES = {1: ("pulmonary", "MPA"), 2: ("systemic", "AAo")}  # by column, with the default vessel
-COLUMNS = (columns.INDEX, columns.LUMEN_COLUMNS[-1], columns.DISTENSIBILITY)
-# The other warnings stand beside their scan.
-STUDY_CODES = (
-    WarningCode.QUANTITY_WITHHELD,
-    WarningCode.REPEATS_DISAGREE,
-    WarningCode.HEART_RATES_DIFFER,
-)
+NUMBERS = {name: option for name, option in options_of(StudyInputs).items() if option.unit}
+SIDES = {1: "pulmonary", 2: "systemic"}  # by column
+COLUMNS = [*map(definition, ["index_l_min_m2", "flow_displacement_pct", "distensibility_per_mmhg"])]
 
 
 class StudySection:
@@ -36,8 +27,11 @@ class StudySection:
         self._names: list[str] = []
         self._repeats: list[tuple[str, int]] = []
         ui, on = panel.ui, panel.on
-        for name, (field, _) in NUMBERS.items():
-            on(getattr(ui, field), "editingFinished()", partial(self._type_number, name))
+        self.fields = {name: qt.QLineEdit() for name in NUMBERS}
+        for row, (name, field) in enumerate(self.fields.items()):
+            field.toolTip = NUMBERS[name].label.capitalize()
+            ui.inputsForm.layout().insertRow(row, NUMBERS[name].heading, field)
+            on(field, "editingFinished()", partial(self._type_number, name))
         on(ui.studyTable, "cellClicked(int,int)", self._toggle_side)
         on(ui.fromBox, "activated(int)", self._choose_ends)
         on(ui.toBox, "activated(int)", self._choose_ends)
@@ -51,21 +45,19 @@ class StudySection:
         studies.set_inputs(self._panel.scan, replace(self._inputs, **changes))
 
     def _type_number(self, name: str) -> None:
-        field_name, what = NUMBERS[name]
-        field = getattr(self._ui, field_name)
-        if field.modified:
+        if (field := self.fields[name]).modified:
             field.modified = False
-            self._change(**{name: typed_number(field, what)})
+            self._change(**{name: typed_number(field, NUMBERS[name].subject)})
 
     def _side(self, column: int) -> list[str]:
         """Those of the side's vessels that there are."""
-        side, default = SIDES[column]
-        return [name for name in getattr(self._inputs, side) or [default] if name in self._names]
+        side = SIDES[column]
+        return [name for name in getattr(self._inputs, side) or SUMS[side] if name in self._names]
 
     def _toggle_side(self, row: int, column: int) -> None:
         if column in SIDES:
             chosen = set(self._side(column)) ^ {self._names[row]}
-            self._change(**{SIDES[column][0]: [name for name in self._names if name in chosen]})
+            self._change(**{SIDES[column]: [name for name in self._names if name in chosen]})
 
     def _choose_ends(self) -> None:
         self._change(path_ends=(self._ui.fromBox.currentText, self._ui.toBox.currentText))
@@ -79,7 +71,8 @@ class StudySection:
         study: Study | None = None
         try:
             study = studies.study_of(flow_scan)
-            notes = [str(warning) for warning in study.warnings if warning.code in STUDY_CODES]
+            # The other warnings stand beside their scan.
+            notes = [str(warning) for warning in study.warnings if warning.scan is None]
             quantities = list(study.quantities.values())
         except PCFlowError as error:
             notes, quantities = [str(error)], []
@@ -91,8 +84,8 @@ class StudySection:
         self._draw_quantities(quantities)
 
         identity = flow_scan.scan.identity
-        for name, (field_name, _) in NUMBERS.items():
-            field, value = getattr(ui, field_name), getattr(inputs, name)
+        for name, field in self.fields.items():
+            value = getattr(inputs, name)
             in_header = getattr(identity, name, None)
             field.placeholderText = f"{in_header:g} (header)" if in_header else ""
             if not field.modified:
@@ -112,8 +105,8 @@ class StudySection:
     def _draw_vessels(self, study: Study | None, inputs: StudyInputs) -> None:
         ui, vessels = self._ui, study.vessels if study else {}
         self._names = names = list(vessels)
-        header = ["Vessel", "Qp", "Qs", *(f"{c.label}\n{c.unit}" for c in COLUMNS)]
-        rows = [[name, "", "", *(c.text(v) for c in COLUMNS)] for name, v in vessels.items()]
+        header = ["Vessel", "Qp", "Qs", *("\n".join(c.heading) for c in COLUMNS)]
+        rows = [[name, "", "", *v.texts(COLUMNS)] for name, v in vessels.items()]
         fill_table(ui.studyTable, header, rows)
         for column in SIDES:
             side = self._side(column)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pcflow.measurement import Flow as Flow
     from pcflow.measurement import measure as measure
     from pcflow.outputs import load_contours as load_contours
+    from pcflow.outputs import read_study as read_study
     from pcflow.outputs import save as save
     from pcflow.outputs import save_contours as save_contours
     from pcflow.outputs.comparison import compare as compare
@@ -39,41 +40,29 @@ if TYPE_CHECKING:
     from pcflow.values import Scan as Scan
 
 # Each name loads its subpackage on first use, which keeps `import pcflow` and `--help` quick.
-_HOMES = {
-    "Box": "values",
-    "Contours": "values",
-    "Flow": "measurement",
-    "Identity": "values",
-    "Outline": "values",
-    "PCFlowError": "values",
-    "Placement": "values",
-    "Point": "values",
-    "QualityWarning": "values",
-    "Result": "pipeline",
-    "Scan": "values",
-    "ShapeModel": "segmentation",
-    "Study": "pipeline.study",
-    "StudyInputs": "pipeline.study",
-    "analyze": "pipeline",
-    "analyze_study": "pipeline.study",
-    "combine": "pipeline.study",
-    "compare": "outputs.comparison",
-    "filter_velocity": "filtering",
-    "find": "reading",
-    "load": "reading",
-    "load_contours": "outputs",
-    "measure": "measurement",
-    "run_batch": "batch",
-    "save": "outputs",
-    "save_contours": "outputs",
-    "segment": "segmentation",
+_SUBPACKAGES = {
+    "batch": "run_batch",
+    "correction": "",
+    "filtering": "filter_velocity",
+    "measurement": "Flow measure",
+    "outputs": "load_contours read_study save save_contours",
+    "outputs.comparison": "compare",
+    "pipeline": "Result analyze",
+    "pipeline.study": "Study StudyInputs analyze_study combine",
+    "reading": "find load",
+    "segmentation": "ShapeModel segment",
+    "simulation": "",
+    "values": "Box Contours Identity Outline PCFlowError Placement Point QualityWarning Scan",
 }
+_HOMES = {name: home for home, names in _SUBPACKAGES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'pcflow' has no attribute {name!r}")
-    return getattr(import_module(f"pcflow.{_HOMES[name]}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"pcflow.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"pcflow.{name}")
+    raise AttributeError(f"module 'pcflow' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import pcflow
 from pcflow.batch import places
 from pcflow.batch.grouping import Found
 from pcflow.batch.labels import label_studies
+from pcflow.batch.ledger import Ledger
 from pcflow.outputs.links import linked_sources
 from pcflow.reading.volumes import utf8_file_names
 from Testing.batch.studies import NAMED, row_of, statuses, summary, write_study
@@ -165,7 +167,8 @@ AWKWARD = ["..", "con", "A", "a", "a.zip", "summary.csv", "=1+1", "x" * 300, "\u
 @given(st.lists(st.tuples(st.sampled_from(AWKWARD) | st.text(min_size=1)), min_size=1, unique=True))
 def test_labels_are_distinct_safe_paths(homes):
     studies = [Found("key", "title", home, (), "") for home in homes]
-    labels = label_studies(studies, Path("root"), {}, ())
+    ledger = Mock(Ledger, labels=dict)
+    labels = label_studies(studies, Path("root"), Path("no such folder"), ledger, ())
     assert len({label.casefold() for label in labels}) == len(homes)
     for label in labels:
         assert re.fullmatch(r"[\w,(][\w .,()+-]*(?<![ .])|\)[\w .,()+-]*", label)

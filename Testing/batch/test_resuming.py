@@ -74,23 +74,6 @@ def test_a_study_that_breaks_leaves_no_old_numbers(root, out):
     assert pcflow.run_batch(root, out).analysed == ()
 
 
-def test_a_kill_between_two_files_is_not_taken_for_a_correction(root, out, monkeypatch):
-    def write_contours_only(files):
-        for path, content in files.items():
-            if path.name == "contours.json":
-                path.write_bytes(content)
-                path.with_name(".0123abcd-new-flow.csv").write_text("half")
-        raise KeyboardInterrupt
-
-    before = (out / "summary.csv").read_bytes()
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(folder, "write_together", write_contours_only)
-        pcflow.run_batch(root, out, settings=Settings(method="curvature-snake"))
-    assert len(pcflow.run_batch(root, out).analysed) == 1
-    assert (out / "summary.csv").read_bytes() == before
-    assert not list(out.glob("*/.*"))
-
-
 def test_corrections_reach_the_summary_and_outlive_new_settings(root, out):
     corrected = redrawn(root, out)
     pcflow.save(corrected, out / "a")

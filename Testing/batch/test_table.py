@@ -3,7 +3,7 @@ import pytest
 import pcflow
 from pcflow.batch.grouping import Found
 from pcflow.batch.table import read_table
-from pcflow.outputs.instructions import NamedSeed
+from pcflow.pipeline.study.request import Mention
 from Testing.batch.studies import CENTRE, row_of, statuses, write_study
 
 STUDIES = {
@@ -29,7 +29,7 @@ def orders(tmp_path, content):
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
     ((label, one),) = orders(tmp_path, text).items()
-    assert (label, one.seeds) == ("site/007", [NamedSeed("AAo", None, pcflow.Point(24.5, 17, 3))])
+    assert (label, one.seeds) == ("site/007", [Mention("AAo", None, pcflow.Point(24.5, 17, 3))])
 
 
 @pytest.mark.parametrize(
@@ -78,10 +78,25 @@ def test_each_study_follows_its_rows_and_is_redone_when_they_change(tmp_path):
     assert seeded["vessel"] == "'=AAo"
     assert float(seeded["index_l_min_m2"]) == pytest.approx(float(seeded["output_l_min"]) / 2)
     assert float(row_of(out, "drawn")["net_ml"]) == -flow.flow.net_ml
-    assert "Give its series" in row_of(out, "two")["reason"]
+    assert "give its series" in row_of(out, "two")["reason"]
 
     table.write_text(text.replace("SVC,24,17", "SVC,24,17,8"))
     assert pcflow.run_batch(root, out, table=table).analysed == ("two",)
     assert (row_of(out, "two")["series"], row_of(out, "two")["vessel"]) == ("8", "SVC")
     pcflow.save_contours(tmp_path / "drawn.json", scan, {"MPA": flow.contours, "B": flow.contours})
     assert pcflow.run_batch(root, out, table=table).analysed == ("drawn",)
+
+
+def test_any_fact_or_input_can_be_a_column(tmp_path):
+    headings = "study;Pixel size;VENC (cm/s);beat;pulmonary;Pulse pressure;use_series"
+    (one,) = orders(
+        tmp_path, f"{headings}\n007;1.2x1.5 mm;150 cm/s;2;RPA+LPA;40,5 mmHg;AAo=5"
+    ).values()
+    assert one.options == {
+        "pixel_size_mm": "1.2x1.5",
+        "venc_cm_s": 150,
+        "beat": 2,
+        "pulmonary": ("RPA", "LPA"),
+        "pulse_pressure_mmhg": 40.5,
+        "use_series": {"AAo": 5},
+    }

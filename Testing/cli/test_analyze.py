@@ -8,9 +8,9 @@ import pytest
 
 import pcflow
 from pcflow.cli import main
-from pcflow.cli.analysis_options import parse_box, parse_seed
+from pcflow.cli.options import parse_box, parse_seed
 from pcflow.outputs import read_results
-from pcflow.outputs.instructions import NamedSeed
+from pcflow.pipeline.study.request import Mention
 from pcflow.reading import MissingFactError
 from pcflow.simulation import simulate, tube_case
 from pcflow.simulation.dicom import write_dicom
@@ -161,11 +161,11 @@ def test_a_mistake_gets_one_message_and_no_files(study, analyze, tmp_path, optio
 
 @pytest.mark.parametrize("text", ["AAo=96,47", " AAo = 96, 47 ", "AAo=(96.0, 47)", "AAo=96 47"])
 def test_seeds_as_people_type_them(text):
-    assert parse_seed(text) == NamedSeed("AAo", None, pcflow.Point(96, 47))
+    assert parse_seed(text) == Mention("AAo", None, pcflow.Point(96, 47))
 
 
 def test_frames_series_and_boxes():
-    assert parse_seed("Left PA@12=9.5,4,3") == NamedSeed("Left PA", 12, pcflow.Point(9.5, 4, 3))
+    assert parse_seed("Left PA@12=9.5,4,3") == Mention("Left PA", 12, pcflow.Point(9.5, 4, 3))
     assert parse_box("A=1,2,30,40,5").seed == pcflow.Box(1, 2, 30, 40, 5)
 
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from pcflow import Identity
-from pcflow.cli import main
-from pcflow.cli.scan_options import add_scan_arguments, scan_facts
+from pcflow.cli import analyze, main
+from pcflow.cli.options import options_from
 from pcflow.simulation.dicom import write_dicom
 from Testing.reading.exports import small_scan
 
@@ -35,9 +35,11 @@ def test_info_fails_where_there_is_no_scan(tmp_path, capsys):
 
 def test_flags_become_facts():
     parser = argparse.ArgumentParser()
-    add_scan_arguments(parser)
-    arguments = parser.parse_args(["--series", "7", "--venc", "150", "--beat", "0"])
-    assert (arguments.series, scan_facts(arguments)) == (7, {"venc_cm_s": 150, "beat": 0})
+    analyze.add_arguments(parser)
+    arguments = parser.parse_args(
+        ["in", "--out", "out", "--series", "7", "--venc", "150", "--beat", "0"]
+    )
+    assert (arguments.series, options_from(arguments)) == (7, {"venc_cm_s": 150, "beat": 0})
 
 
 def test_info_prints_to_a_narrow_encoding_and_loads_no_heavy_library(tmp_path):

@@ -164,7 +164,7 @@ def test_a_phantom_is_chosen_by_its_folder(reader, tmp_path):
     mouse.choose(reader.ui.offsetBox, "Fit to static tissue (default)")
     reader.open_other("Saved results", tmp_path / "out")
     assert "phantom scan was not found" in reader.message
-    assert f"was saved with {saved_ml['AAo']:.2f} ml" in reader.message
+    assert f"was saved as {saved_ml['AAo']:.2f} ml" in reader.message
 
 
 def test_saved_results_ask_for_their_images_and_keep_their_settings(user, dicom_folder, tmp_path):

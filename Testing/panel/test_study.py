@@ -9,7 +9,8 @@ import pydicom
 import pytest
 
 from pcflow.outputs import read_results
-from pcflow.scene import workspace
+from pcflow.scene import studies, workspace
+from pcflow.values import PCFlowError
 from Testing.host import mouse
 from Testing.scene import cases
 
@@ -27,7 +28,7 @@ def add_scan(series_number, *names, speed=1.0, rr_ms=860.0):
 
 
 def quantities(user):
-    mouse.reach(user.ui.heightField)
+    mouse.reach(user.panel.study.fields["height_cm"])
     return {
         label: float(row[0].split()[0]) for label, row in user.cells(user.ui.quantityTable).items()
     }
@@ -52,10 +53,12 @@ def test_quantities_span_the_scans_of_a_study(user):
         mouse.click_item(table, table.item(list(user.cells(table)).index(name), 1))
     assert quantities(user)["Qp/Qs"] == round(branches / output(left, "AAo"), 2)
 
-    mouse.type_into(user.ui.heightField, "1,8")
+    mouse.type_into(user.panel.study.fields["height_cm"], "1,8")
     assert "not plausible" in user.message
-    for field, text in [("height", "180"), ("weight", "80"), ("pressure", "40"), ("length", "120")]:
-        mouse.type_into(getattr(user.ui, f"{field}Field"), text)
+    for field, text in zip(
+        user.panel.study.fields.values(), ["180", "80", "40", "120"], strict=True
+    ):
+        mouse.type_into(field, text)
     assert quantities(user)["Cardiac index"] == round(output(left, "AAo") / 2.0, 2)
     areas = left.result.vessels["AAo"].flow.area_mm2
     assert user.cells(table)["AAo"][-1] == f"{np.ptp(areas) / areas.min() / 40 * 1000:.1f}"
@@ -71,9 +74,9 @@ def test_quantities_span_the_scans_of_a_study(user):
 def test_pulse_wave_velocity_runs_the_way_that_is_chosen(user):
     mouse.press(user.ui.demoButton)
     mouse.press(user.ui.findButton)
-    mouse.type_into(user.ui.lengthField, "100")
+    mouse.type_into(user.panel.study.fields["path_length_mm"], "100")
     first = quantities(user)["Pulse wave velocity"]
-    mouse.type_into(user.ui.lengthField, "200")
+    mouse.type_into(user.panel.study.fields["path_length_mm"], "200")
     assert quantities(user)["Pulse wave velocity"] == pytest.approx(2 * first, abs=0.15)
     mouse.choose(user.ui.fromBox, "DAo")
     mouse.choose(user.ui.toBox, "AAo")
@@ -123,6 +126,8 @@ def test_saving_asks_before_it_destroys_anything(reader, tmp_path):
     reader.save(tmp_path, False)
     assert "another scan" in reader.desktop.dialogs.asked[-1]
     assert list(read_results(tmp_path)["vessels"]) == ["AAo"]
+    with pytest.raises(PCFlowError, match="another patient"):  # from the console
+        studies.save(workspace().current, tmp_path, report=False)
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from pcflow.outputs import read_results
 from pcflow.scene import headless, workspace
 from pcflow.simulation.dicom import write_dicom
 from Testing.host import core
+from Testing.locks import locked
 from Testing.scene import cases
 
 SCRIPT = Path(headless.__file__).parents[2] / "Resources" / "Scripts" / "run.py"
@@ -77,6 +78,20 @@ def test_numbers_and_a_scene_for_review_need_no_install(run, analyze, as_bundled
     saved_ml = read_results(tmp_path / "out")["vessels"]["AAo"]["net_ml"]
     assert cases.net_volumes(workspace().current) == {"AAo": saved_ml}
     assert run(*words) == 1  # the scene may hold corrections by now
+
+
+def test_a_scene_whose_file_is_open_elsewhere_is_set_aside(run, analyze, tmp_path, capfd):
+    (scene := tmp_path / "review.mrb").write_text("earlier")
+    with locked(scene):
+        assert run(*analyze, "--no-report", "--overwrite", "--save-scene", scene) == 1
+    (spare,) = tmp_path.glob(".*/review.mrb")
+    said = capfd.readouterr().err
+    assert f"{scene} is open in another program" in said
+    assert str(spare.parent) in said
+    assert scene.read_text() == "earlier"
+    slicer.mrmlScene.Clear(False)
+    core.load_scene(spare)
+    assert list(cases.net_volumes(workspace().current)) == ["AAo"]
 
 
 def test_the_demo_and_a_batch_with_workers_run(run, tmp_path):

@@ -305,3 +305,33 @@ def test_a_phantom_takes_the_place_of_the_fit(flow_scan):
     flow_scan.undo()
     assert flow_scan.result.offset.source == "phantom"
     assert flow_scan.record.get("PhantomVelocity")
+
+
+@pytest.mark.parametrize("source", ["found", "drawn elsewhere", "saved"])
+def test_another_method_and_back_gives_the_first_numbers(mrml_scene, tmp_path, source):
+    flow_scan = workspace().add(cases.scan())
+    if source == "found":
+        flow_scan.find_vessels()
+    elif source == "saved":
+        pcflow.save(pcflow.analyze(cases.scan(), correct_offset=False), tmp_path, report=False)
+        flow_scan.open_contours(tmp_path)
+        assert not flow_scan.settings.correct_offset
+    else:
+        flow_scan.add_vessel("AAo", cases.simulation().truth["AAo"].contours)
+    first = cases.net_volumes(flow_scan)
+    flow_scan.configure(method="curvature-snake")
+    assert cases.net_volumes(flow_scan) != first
+    flow_scan.configure(method="whole-cycle")
+    assert cases.net_volumes(flow_scan) == first
+
+
+def test_the_first_numbers_come_back_after_saving_in_between(mrml_scene, tmp_path):
+    flow_scan = workspace().add(cases.scan())
+    names, first = flow_scan.find_vessels(), cases.net_volumes(flow_scan)
+    flow_scan.configure(method="curvature-snake")
+    pcflow.save(flow_scan.result, tmp_path, report=False)
+    for name in names:
+        flow_scan.delete(name)
+    flow_scan.open_contours(tmp_path)
+    flow_scan.configure(method="whole-cycle")
+    assert cases.net_volumes(flow_scan) == first

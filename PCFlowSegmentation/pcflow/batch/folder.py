@@ -5,16 +5,17 @@ with any other content is a reader's, however it came there.
 """
 
 import hashlib
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
+from pcflow.batch.grouping import Found
 from pcflow.batch.job import Corrections, Outcome
+from pcflow.batch.places import digest
 from pcflow.outputs import contour_files, json_bytes, links, result_files, write_together
 from pcflow.outputs.formats import NewerFormatError, Record, parse_record
-from pcflow.outputs.saving import MASKS_NAME, REPORT_NAME, STRUCTURED_REPORT_NAME
+from pcflow.outputs.saving import MASKS_NAME, optional_files
+from pcflow.outputs.writing import settle
 from pcflow.values import PCFlowError
-from pcflow.values.files import whole_file
 
 FORMAT_VERSION = 1
 FILE_NAME = "batch.json"
@@ -30,7 +31,9 @@ class FolderState:
     request
         A digest of the input and settings that the folder answers; None while it is unfinished.
     own
-        For each file that the batch wrote, its digest; during a write, the old one too.
+        For each file that the batch wrote, its digest.
+    marks
+        Those of the study whose folder it is.
     seen
         The size, time and digest of each `WATCHED` file, whoever's it is, when `rows` were made.
     """
@@ -38,12 +41,28 @@ class FolderState:
     request: str | None = None
     choices: str | None = None
     own: dict[str, list[str]] = field(default_factory=dict)
+    marks: tuple[str, ...] = ()
     seen: dict[str, Record] = field(default_factory=dict)
     rows: list[Record] = field(default_factory=list)
 
 
+def may_hold(path: Path, study: Found) -> bool:
+    """False if the folder has the results of another study, whatever the two are called."""
+    try:
+        marks = StudyFolder(path).state.marks
+        if not (path / result_files.FILE_NAME).is_file():
+            return True
+        if marks:
+            return not set(marks).isdisjoint(study.marks)
+        saved = {digest(scan["series_uid"]) for scan in result_files.read_results(path)["scans"]}
+        return bool(study.key) and not saved.isdisjoint(study.series or [digest("")])
+    except (OSError, PCFlowError, KeyError, TypeError):
+        return True  # what cannot be read is never replaced, and the study's row will say so
+
+
 class StudyFolder:
     def __init__(self, path: Path) -> None:
+        settle(path)
         self.path = path
         self.state = self._read_state()
 
@@ -78,6 +97,8 @@ class StudyFolder:
         contours, results = map(self._theirs, WATCHED)
         if not (self.path / contour_files.FILE_NAME).is_file():
             results = None  # deleting the contours is how a reader gives a study back
+        elif results is not None:  # the contours that they rest on must stay, changed or not
+            contours = (self.path / contour_files.FILE_NAME).read_bytes()
         return Corrections(contours, results, self.state.choices)
 
     def _theirs(self, name: str) -> bytes | None:
@@ -92,54 +113,31 @@ class StudyFolder:
         if not (file.is_file() and file.read_bytes() == content):
             write_together({file: content})
 
-    def commit(self, outcome: Outcome, request: str) -> None:
+    def commit(self, outcome: Outcome, request: str, study: Found) -> None:
         """Write an outcome that was made under the present `corrections`."""
-        old, corrections = self.state, self.corrections()
-        has_results = result_files.FILE_NAME in outcome.files
-        is_theirs = corrections.contours is not None or corrections.results is not None
+        old, is_corrected = self.state, self.corrections().contours is not None
+        outdated = set()
         # A reader needs results.json to open their work again, so without new numbers all stays.
-        outdated: list[str] = [] if is_theirs and not has_results else list(old.own)
-        if has_results:
-            outdated += [REPORT_NAME, STRUCTURED_REPORT_NAME]
-        if corrections.contours is not None:
-            outdated = [name for name in outdated if name != contour_files.FILE_NAME]
-        files: dict[str, bytes | None] = {n: None for n in outdated if n not in outcome.files}
-        new = {name: [_digest(content)] for name, content in outcome.files.items()}
-
-        self._remove_leftovers()
-        both = {name: old.own.get(name, []) + new.get(name, []) for name in old.own | new}
-        self._write_state(replace(old, request=None, own=both))
-        write_together({self.path / name: data for name, data in (files | outcome.files).items()})
-        kept = {n: own for n, own in old.own.items() if n not in files and (self.path / n).exists()}
-        self._write_state(
-            FolderState(
-                request=request if outcome.is_final else None,
-                choices=outcome.choices or old.choices,
-                own=kept | new,
-                seen={
-                    name: {"stamp": _stamp(file), "digest": _digest(file.read_bytes())}
-                    for name in WATCHED
-                    if (file := self.path / name).is_file()
-                },
-                rows=outcome.rows,
-            )
-        )
-
-    def _remove_leftovers(self) -> None:
-        """The half-written files of a run that was killed."""
-        hidden = "." + "[0-9a-f]" * 8 + "-*"
-        for file in [*self.path.glob(hidden), *self.path.glob(f"{MASKS_NAME}/{hidden}")]:
-            with suppress(OSError):
-                file.unlink()
-
-    def _write_state(self, state: FolderState) -> None:
-        record = {
-            "format": "pcflow-batch",
-            "format_version": FORMAT_VERSION,
-            "state": asdict(state),
+        if result_files.FILE_NAME in outcome.files or not is_corrected:
+            outdated = {n for n in old.own if not (n.startswith(MASKS_NAME) and self._theirs(n))}
+            outdated |= set(optional_files(self.path))
+            outdated -= {*outcome.files, *([contour_files.FILE_NAME] if is_corrected else [])}
+        own = {n: old.own[n] for n in old.own if n not in outdated and (self.path / n).exists()}
+        own |= {name: [_digest(content)] for name, content in outcome.files.items()}
+        choices = outcome.choices or old.choices
+        state = FolderState(choices=choices, own=own, marks=study.marks, rows=outcome.rows)
+        self._write(state, dict.fromkeys(sorted(outdated)) | outcome.files)
+        seen = {
+            name: {"stamp": _stamp(file), "digest": _digest(file.read_bytes())}
+            for name in WATCHED
+            if (file := self.path / name).is_file()
         }
-        with whole_file(self.path / FILE_NAME) as partial:
-            partial.write_bytes(json_bytes(record))
+        self._write(replace(state, request=request if outcome.is_final else None, seen=seen), {})
+
+    def _write(self, state: FolderState, files: dict[str, bytes | None]) -> None:
+        record = {"format": "pcflow-batch", "format_version": FORMAT_VERSION}
+        files = files | {FILE_NAME: json_bytes(record | {"state": asdict(state)})}
+        write_together({self.path / name: content for name, content in files.items()})
         self.state = state
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import takewhile
 
 from pcflow.batch.places import Parts, Place, Share, Survey, digest
 
 Member = tuple[Place, Share]
+# A scan needs both magnitude and velocity.
+ROLES = {"MAGNITUDE": "m", "VELOCITY": "v", "PHASE": "v", "EITHER": "mv"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Found:
     """A study, or a place that should have held one and so has no `key`.
 
     `home` is the deepest place that holds all of it. `problem` is about its damaged files.
+    `marks` are those of its shares, and the digests of its series' UIDs are in `series`.
     """
 
     key: str
@@ -31,6 +34,8 @@ class Found:
     pieces: tuple[Piece, ...]
     stamp: str
     problem: str | None = None
+    marks: tuple[str, ...] = ()
+    series: tuple[str, ...] = ()
 
     @property
     def identity(self) -> str:
@@ -38,17 +43,13 @@ class Found:
         return digest(self.key, self.home)
 
 
-@dataclass
 class _Group:
-    """Shares that make one study, with no image in it twice."""
+    """Shares that make one study, with no image in it twice. `roles` are as in `ROLES`."""
 
-    members: list[Member] = field(default_factory=list)
-    images: dict[str, int] = field(default_factory=dict)
-    series: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def image_count(self) -> int:
-        return sum(bits.bit_count() for bits in self.images.values())
+    def __init__(self, place: Place, share: Share) -> None:
+        self.members = [(place, share)]
+        self.images, self.series = dict(share.images), dict(share.series)
+        self.roles = {role for key in self.images for role in ROLES[key.split()[0]]}
 
     def repeats(self, other: "_Group") -> bool:
         """Whether `other` has some of the same images, or gives a series number to other ones."""
@@ -59,6 +60,7 @@ class _Group:
     def join(self, other: "_Group") -> None:
         self.members += other.members
         self.series |= other.series
+        self.roles |= other.roles
         for key, bits in other.images.items():
             self.images[key] = self.images.get(key, 0) | bits
 
@@ -78,19 +80,25 @@ def gather(surveys: Sequence[tuple[Place, Survey]]) -> list[Found]:
 def _groups(members: list[Member], depth: int) -> list[_Group]:
     """Join folders from the deepest up. A copy stays a study of its own; the fullest is first."""
     if len(members) == 1:
-        share = members[0][1]
-        return [_Group(members, dict(share.images), dict(share.series))]
+        return [_Group(*members[0])]
     branches: dict[Parts, list[Member]] = defaultdict(list)
     for member in members:
         branches[member[0].parts[depth : depth + 1]].append(member)
     below = [_groups(branch, depth + 1) for branch in branches.values()]
-    main, *others = sorted((groups[0] for groups in below), key=lambda group: -group.image_count)
+    mains = [groups[0] for groups in below]
+    mains.sort(key=lambda group: -sum(bits.bit_count() for bits in group.images.values()))
+    # Without proof in the headers, folders join only to make a series or a scan whole.
+    is_sure = members[0][1].is_sure
+    is_split = not is_sure and any(group.roles == {"v"} for group in mains)
+    main, *others = sorted(mains, key=lambda group: is_split and len(group.roles) > 1)
     copies = [group for groups in below for group in groups[1:]]
     for group in others:
-        if main.repeats(group):
-            copies.append(group)
-        else:
+        shares_a_series = main.series.items() & group.series.items()
+        belongs = is_sure or shares_a_series or (is_split and len(group.roles) == 1)
+        if belongs and not main.repeats(group):
             main.join(group)
+        else:
+            copies.append(group)
     return [main, *copies]
 
 
@@ -104,8 +112,10 @@ def _study(group: _Group, problems: dict[Place, str]) -> Found:
         title=members[0][1].title,
         home=_common(members[0][0].parts, members[-1][0].parts),
         pieces=tuple(Piece(place, share.files) for place, share in members),
-        stamp=digest([share.stamp for _, share in members], problem),
+        stamp=digest([(share.stamp, share.marks[0]) for _, share in members], problem),
         problem=problem,
+        marks=tuple(mark for _, share in members for mark in share.marks),
+        series=tuple(group.series.values()),
     )
 
 

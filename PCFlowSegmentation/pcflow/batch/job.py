@@ -1,9 +1,8 @@
 """The work on one study, in a worker: it reads the images and returns files, and writes nothing."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,16 @@ import numpy as np
 from pcflow.batch import rows, thumbnails
 from pcflow.batch.grouping import Found
 from pcflow.batch.places import ChangedError, digest, files_at, shared_files_at
-from pcflow.batch.table import FACT_COLUMNS, INPUT_COLUMNS, Orders
-from pcflow.outputs import SavedContours, contour_files, result_files
+from pcflow.outputs import contour_files, result_files
 from pcflow.outputs.formats import Record
-from pcflow.outputs.instructions import Instructions, analyze_as_told
+from pcflow.outputs.reopening import with_results, with_saved
 from pcflow.outputs.saving import study_files
-from pcflow.pipeline import Settings
-from pcflow.pipeline.study import Study, StudyInputs
-from pcflow.pipeline.study.running import load_asking
-from pcflow.reading import ScanEntry, SourceFile, listing
-from pcflow.reading.facts import Facts
+from pcflow.pipeline.study.request import Request
+from pcflow.pipeline.study.running import fulfil
+from pcflow.pipeline.study.saved import SavedStudy
+from pcflow.reading import ScanEntry, SourceFile
 from pcflow.reading.search import find_among
-from pcflow.values import PCFlowError, Scan
+from pcflow.values import PCFlowError
 from pcflow.values.privacy import Privacy
 
 NO_FLOW = "There is no flow scan here. Export both the magnitude and the phase series."
@@ -31,12 +28,10 @@ NO_FLOW = "There is no flow scan here. Export both the magnitude and the phase s
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """What holds for every study. `exports` are keywords of `study_files`."""
+    """What holds for every study. `options` are as in `Request`, `exports` of `study_files`."""
 
     root: Path
-    settings: Settings
-    inputs: StudyInputs
-    facts: Mapping[str, Any]
+    options: Mapping[str, Any]
     exports: Mapping[str, Any]
 
 
@@ -51,7 +46,7 @@ class Corrections:
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    """`is_final` is false where another try might end differently. `choices` is a digest."""
+    """`is_final` is false where another try might end differently. `choices` are digests."""
 
     rows: list[Record]
     files: dict[str, bytes] = field(default_factory=dict)
@@ -63,7 +58,7 @@ def failure(reason: str, *, status: str = rows.FAILED, is_final: bool = True) ->
     return Outcome(rows=[rows.failure_row(reason, status)], is_final=is_final)
 
 
-def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Recipe) -> Outcome:
+def analyse(study: Found, orders: Request, corrections: Corrections, recipe: Recipe) -> Outcome:
     """Whatever goes wrong becomes the study's row, in words that do not name the patient."""
     entries: list[ScanEntry] = []
     files: list[SourceFile] = []
@@ -78,7 +73,7 @@ def analyse(study: Found, orders: Orders, corrections: Corrections, recipe: Reci
         reason, is_final = f"PCFlow failed on it ({type(error).__name__}: {error}).", False
     places = [recipe.root.joinpath(*piece.place.parts) for piece in study.pieces]
     privacy = Privacy(*(entry.identity for entry in entries))
-    reason = privacy.message(reason, [*files, *places, *orders.contours])
+    reason = privacy.message(reason, [*files, *places, *orders.contour_files])
     return failure(f"{reason} {study.problem or ''}", is_final=is_final)
 
 
@@ -103,102 +98,60 @@ def _files(study: Found, root: Path) -> list[SourceFile]:
 
 
 def _outcome(
-    entries: list[ScanEntry], found: Found, orders: Orders, corrections: Corrections, recipe: Recipe
+    entries: list[ScanEntry],
+    found: Found,
+    orders: Request,
+    corrections: Corrections,
+    recipe: Recipe,
 ) -> Outcome:
-    numbers = orders.numbers
-    facts = {**recipe.facts, **{name: numbers[name] for name in FACT_COLUMNS if name in numbers}}
-    given: Record = {name: numbers[name] for name in INPUT_COLUMNS if name in numbers}
-    theirs = None
-    if corrections.results is not None:
-        theirs = result_files.parse_results(corrections.results, "The reader's results.json")
-    needed: set[str] = set()
-    study = analyze_as_told(
-        [replace(entry, read=partial(_load, entry, facts, theirs, needed)) for entry in entries],
-        _instructions(entries, orders, corrections),
-        replace(recipe.inputs, **given),
-        settings=recipe.settings,
-    )
+    request = replace(orders, options={**recipe.options, **orders.options}, is_for_cohort=True)
+    notes = [found.problem] if found.problem else []
+    readers = theirs = None
+    if corrections.contours is None:
+        request = with_saved(request)
+    else:
+        readers = contour_files.decode(corrections.contours, "The reader's contours.json")
+        if corrections.results is not None:
+            theirs = result_files.parse_results(corrections.results, "The reader's results.json")
+            readers = with_results(readers, theirs)
+        if orders.seeds or orders.contour_files or orders.flip:
+            notes.append("The reader's contours were measured in place of the table's.")
+        bare = SavedStudy([replace(one, settings=None, net_ml={}) for one in readers.scans])
+        request = Request(saved=bare, options=request.options, is_for_cohort=True)
+    study = fulfil(request, entries)
+    notes += request.notes_on(study, len(entries))
 
+    # Corrections saved with what were once the batch's own choices follow the batch.
+    ours = _choices(SavedStudy.of(study.results, study.inputs))
+    choices = {*(corrections.earlier_choices or "").split(), ours}
+    has_own_choices = readers and readers.inputs and _choices(readers) not in choices
+    if readers and has_own_choices and not theirs:
+        study = fulfil(Request(saved=readers), entries)
+        notes.append("These contours were measured with the settings that the reader saved.")
     files = study_files(study, **recipe.exports)
     record = json.loads(files[result_files.FILE_NAME])
-    choices = _choices(record)
-    notes = _notes(found, orders, corrections, len(entries), study)
-    if corrections.contours is not None:
+    if readers:
         del files[contour_files.FILE_NAME]
-    has_their_facts = any(name in needed and name not in facts for name in FACT_COLUMNS)
     tiles = {
         rows.vessel_key(record, record["vessels"][name]): (tile, vessel.contours.confidence)
         for tile, (name, vessel) in enumerate(study.vessels.items())
     }
-    if theirs and (
-        has_their_facts or _choices(theirs) not in (choices, corrections.earlier_choices)
-    ):
+    stated = {name for result in study.results for name in result.scan.stated}
+    if theirs and (has_own_choices or stated - request.options.keys()):
         _check_same_contours(theirs, record)
         record, files = theirs | {"failed_scans": record["failed_scans"]}, {}
         notes.append("These are the numbers that the reader saved, with settings of their own.")
-    is_corrected = corrections.contours is not None or not files
     return Outcome(
-        rows=rows.study_rows(record, tiles, is_corrected, " ".join(notes)),
+        rows=rows.study_rows(record, tiles, readers is not None, " ".join(notes)),
         files={thumbnails.FILE_NAME: thumbnails.strip(study), **files},
-        choices=choices,
+        choices=" ".join(sorted(choices)),
     )
 
 
-def _load(
-    entry: ScanEntry, facts: Mapping[str, Any], theirs: Record | None, needed: set[str], _: Facts
-) -> Scan:
-    """A fact, be it the batch's or a reader's, reaches only a scan that lacks it."""
-    scans = theirs["scans"] if theirs else []
-    stated: Record = next(
-        (one for one in scans if one["series_uid"] == entry.identity.series_uid), {}
-    )
-    known = {name: stated[name] for name in FACT_COLUMNS if name in stated}
-    return load_asking(entry, {**known, **facts}, needed)
-
-
-def _instructions(
-    entries: Sequence[ScanEntry], orders: Orders, corrections: Corrections
-) -> Instructions:
-    if corrections.contours is not None:
-        source = "The reader's contours.json"
-        return Instructions(saved=contour_files.decode(corrections.contours, source))
-    named = [*orders.flip, *((seed.name, seed.series) for seed in orders.seeds)]
-    if len(entries) > 1 and (vague := [name for name, series in named if series is None]):
-        raise PCFlowError(
-            f"There are {len(entries)} flow scans, and {vague[0]} could be in any. Give its "
-            f"series in the table: {listing(entries)}"
-        )
-    saved: list[SavedContours] = []
-    for path in orders.contours:
-        for new in contour_files.read_contours(path):
-            if old := contour_files.saved_for(new.scan, saved):
-                if twice := old.contours.keys() & new.contours.keys():
-                    raise PCFlowError(f"The table gives two sets of contours for {min(twice)}.")
-                saved.remove(old)
-                contours = {**old.contours, **new.contours}
-                new = SavedContours(old.scan, contours, old.flipped | new.flipped)
-            saved.append(new)
-    return Instructions(seeds=orders.seeds, saved=saved, flip=orders.flip)
-
-
-def _notes(
-    found: Found, orders: Orders, corrections: Corrections, scan_count: int, study: Study
-) -> list[str]:
-    notes = [found.problem] if found.problem else []
-    if corrections.contours is not None and (orders.seeds or orders.contours or orders.flip):
-        notes.append("The reader's contours were measured in place of the table's.")
-    if left_out := scan_count - len(study.results) - len(study.failures):
-        notes.append(f"Left out, having no seed or contours: {left_out} of {scan_count} scans.")
-    return notes
-
-
-def _choices(record: Record) -> str:
+def _choices(saved: SavedStudy) -> str:
     """All that a reader can set besides the contours."""
-    scans = {
-        digest(scan["settings"], scan["venc_cm_s"], round(scan["rr_ms"], 3))
-        for scan in record["scans"]
-    }
-    return digest(record["settings"], sorted(scans))
+    scans = {digest(one.settings, one.venc_cm_s, round(one.scan.rr_ms, 3)) for one in saved.scans}
+    return digest(saved.shared_settings, sorted(scans))
 
 
 def _check_same_contours(theirs: Record, ours: Record) -> None:

@@ -1,15 +1,19 @@
 """What a study is called: a relative path that is safe anywhere and names no patient."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, count, takewhile
 from pathlib import Path
 
+from pcflow.batch.folder import may_hold
 from pcflow.batch.grouping import Found
+from pcflow.batch.ledger import Ledger
 from pcflow.batch.places import Place, Survey, digest
 from pcflow.outputs.masks import WINDOWS_DEVICES
+from pcflow.outputs.writing import writing_in
 from pcflow.values.privacy import Privacy
 
 MAX_PART_BYTES = 120
@@ -39,37 +43,44 @@ def private_names(root: Path, surveys: Sequence[tuple[Place, Survey]]) -> set[st
 
 
 def label_studies(
-    studies: Sequence[Found],
-    root: Path,
-    earlier: Mapping[str, str],
-    private: Collection[str],
-    reserved: Collection[str] = (),
+    studies: Sequence[Found], root: Path, out: Path, ledger: Ledger, private: Collection[str]
 ) -> dict[str, Found]:
-    """Each study by its label, in order. No label starts with a name in `reserved`.
+    """Each study by its label, in order. None gets a folder that holds another's results.
 
-    A study keeps the label that it has in `earlier`, unless that shows one of its `private` names.
+    A study keeps its label unless that shows one of its `private` names; then its folder moves.
     """
-    known = {identity: label for label, identity in earlier.items()}
-    for study in studies:
+    by_identity = {study.identity: study for study in studies}
+    earlier = {
+        identity: label
+        for label, identity in sorted(ledger.labels().items(), reverse=True)
+        if identity in by_identity and may_hold(out / label, by_identity[identity])
+    }
+    labelled, given_up = {}, []
+    for identity, label in earlier.items():
+        study, parts = by_identity[identity], label.split("/")
         hidden = {_safe(name) for name in (root.name, *study.home, study.title) if name in private}
-        parts = known.get(study.identity, "").split("/")
-        if hidden.intersection([*parts, re.sub(r"-\d+$", "", parts[-1])]):
-            del known[study.identity]
-    labelled = {known[study.identity]: study for study in studies if study.identity in known}
+        if hidden.isdisjoint([*parts, re.sub(r"-\d+$", "", parts[-1])]):
+            labelled[label] = by_identity.pop(identity)
     taken = {label.casefold() for label in labelled}
     at_home = Counter(study.home for study in studies)
-    for study in studies:
-        if study.identity in known:
-            continue
+    for identity, study in by_identity.items():
         shares_home = at_home[study.home] > 1 or (not study.home and len(studies) > 1)
         parts = _path(study, root, shares_home, private)
-        if parts[0] in reserved:
+        if root.is_relative_to(out / parts[0]):
             parts[0] += "_"
         base = "/".join(parts)
         choices = chain([base], (f"{base}-{number}" for number in count(2)))
-        label = next(choice for choice in choices if choice.casefold() not in taken)
+        label = next(c for c in choices if c.casefold() not in taken and may_hold(out / c, study))
         taken.add(label.casefold())
         labelled[label] = study
+        if earlier.get(identity, label) != label:
+            given_up.append((earlier[identity], label))
+    for old, label in sorted(given_up, reverse=True):  # a folder within another goes first
+        with writing_in(out / old, "Its new label hides a name, so it has to move."):
+            if (out / old).is_dir():
+                os.renames(out / old, out / label)
+    # The ledger comes last, so a kill loses nothing.
+    ledger.keep_labels({label: one.identity for label, one in labelled.items()}, dict(given_up))
     return dict(sorted(labelled.items(), key=lambda item: natural_order(item[0])))
 
 

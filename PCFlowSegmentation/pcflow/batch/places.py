@@ -11,15 +11,16 @@ from pathlib import Path
 from pcflow.batch.ledger import LEDGER_NAME
 from pcflow.reading import SourceFile
 from pcflow.reading.inventory import Holding, take_inventory
-from pcflow.reading.sources import list_files
+from pcflow.reading.sources import Opener, list_files
 from pcflow.reading.volumes import SUFFIX
 from pcflow.values import PCFlowError
-from pcflow.values.privacy import Privacy
+from pcflow.values.privacy import Privacy, has_real_name, tells_apart
 
 # File managers leave these behind when someone merely looks at a folder.
 LITTER = frozenset({"__MACOSX", "Thumbs.db", "desktop.ini", "@eaDir"})
 INSTANCE_BITS = 4096
 PROBLEMS_SHOWN = 20
+MARKED_BYTES = 2**20
 
 Parts = tuple[str, ...]
 
@@ -55,9 +56,13 @@ class Share:
     files
         Indices into `files_at`; None for all.
     images
-        For each series and role, a bit for each instance number.
+        For each role and series, a bit for each instance number.
     series
         By series number, which series has it.
+    is_sure
+        Whether the headers show that all files with its `key` are of one examination.
+    marks
+        Digests, any of which tells the study again in a later run. Keys are too often shared.
     """
 
     key: str
@@ -66,6 +71,8 @@ class Share:
     stamp: str
     images: dict[str, int]
     series: dict[str, str]
+    is_sure: bool
+    marks: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,25 +169,32 @@ def survey(path: Path) -> Survey:
         told.insert(0, f"{len(problems):,} files are damaged.")
     is_shared = len(inventory.holdings) > 1
     return Survey(
-        [_share(holding, files, is_shared) for holding in inventory.holdings],
+        [_share(holding, files, is_shared, path) for holding in inventory.holdings],
         " ".join(dict.fromkeys(told)) or None,
         [not privacy.allows(part) for part in path.parts] if privacy.knows_whose else None,
         privacy.knows_whose and privacy.is_strict,
     )
 
 
-def _share(holding: Holding, files: list[SourceFile], is_shared: bool) -> Share:
+def _share(holding: Holding, files: list[SourceFile], is_shared: bool, path: Path) -> Share:
     own = [files[index] for index in holding.files]
+    marks, proof = [_content_digest(own[-1])], ""
     if (who := holding.identity) is None:
         # Such files name no patient, so no two pairs are ever taken for one study.
         key, title = digest(own[-1].path.name), SUFFIX.sub("", own[-1].path.name)
     else:
-        key = digest(who.patient_id, who.patient_name.rstrip("^"), who.birth_date, who.study_uid)
+        person = who.patient_id, who.patient_name.rstrip("^"), who.birth_date
+        named_visit = who.study_date if has_real_name(who) else ""
+        proof = who.study_uid or named_visit or holding.frame_of_reference
+        key = digest(*person, who.study_uid or (who.study_date, proof))
         title = "_".join(filter(None, [who.patient_id, who.study_date]))
         title = title if Privacy(who).allows(title) else ""
+        marks.append(_content_digest(own[0]))
+        if tells_apart(who.patient_id):  # exported again into the same place
+            marks.append(digest(str(path), who.patient_id, who.study_date))
     images = {
-        digest(series): sum({1 << number % INSTANCE_BITS for number in numbers})
-        for series, numbers in holding.images.items()
+        f"{role} {digest(uid)}": sum({1 << number % INSTANCE_BITS for number in numbers})
+        for (uid, role), numbers in holding.images.items()
     }
     return Share(
         key=key,
@@ -189,4 +203,11 @@ def _share(holding: Holding, files: list[SourceFile], is_shared: bool) -> Share:
         stamp=_stamp(dict.fromkeys(file.path for file in own)),
         images=images,
         series={str(number): digest(uid) for number, uid in holding.series_uids.items()},
+        is_sure=bool(proof),
+        marks=marks,
     )
+
+
+def _content_digest(file: SourceFile) -> str:
+    with Opener() as opener, opener.open(file) as stream:
+        return hashlib.sha256(stream.read(MARKED_BYTES)).hexdigest()[:16]

@@ -6,33 +6,27 @@ and they either fork or run the user's script again.
 
 import os
 import pickle
-import queue
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 from pcflow._version import __version__
 from pcflow.values import PCFlowError
 
 T = TypeVar("T")
 Tag = TypeVar("Tag")
+Worker = subprocess.Popen[bytes]
 
 START = "import sys; sys.path[:] = sys.argv[1:]; from pcflow.batch.worker import serve; serve()"
-ONE_THREAD = dict.fromkeys(
-    [
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
-    ],
-    "1",
-)
+THREADED = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF")
+ONE_THREAD = {f"{library}_THREADS": "1" for library in THREADED}
 CONNECT_TIMEOUT_S = 10
 
 
@@ -51,79 +45,60 @@ class Lost:
     reason: str
 
 
-class _Worker:
-    def __init__(self) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", START, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is for the parent alone
-        )
-        self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, daemon=True).start()
+def _start() -> Worker:
+    return subprocess.Popen(
+        [sys.executable, "-c", START, *map(str, sys.path)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | ONE_THREAD,
+        start_new_session=True,  # Ctrl-C is for the parent alone
+    )
 
-    def _listen(self) -> None:
-        assert self._process.stdout is not None
-        with self._process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                self._answers.put(pickle.load(answers))
-        self._answers.put(None)
 
-    def ask(self, task: Task[T]) -> T | Lost:
-        """Raises EOFError if the process dies, and queue.Empty if it takes too long."""
-        assert self._process.stdin is not None
-        with suppress(OSError, ValueError):  # a dead worker's listener says so
-            pickle.dump((pickle.dumps(task.call), task.timeout_s), self._process.stdin)
-            self._process.stdin.flush()
-        if (answer := self._answers.get(timeout=task.timeout_s)) is None:
-            raise EOFError
-        value: T = answer[0]
-        return value if answer[1] is None else Lost(f"PCFlow failed on it ({answer[1]}).")
-
-    def stop(self) -> int:
-        assert self._process.stdin is not None
-        self._process.kill()
-        # PythonSlicer is only a launcher: the Python behind it ends when its input does.
+def _stop(worker: Worker) -> int:
+    worker.kill()
+    # PythonSlicer is only a launcher: the Python behind it ends when its input does.
+    for pipe in filter(None, [worker.stdin, worker.stdout]):
         with suppress(OSError):
-            self._process.stdin.close()
-        return self._process.wait()
+            pipe.close()
+    return worker.wait()
 
 
 class Crew:
     """Workers that start when needed and serve one task after another. Threads may share it."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
-        self._is_closed = False
+        self._lock, self._is_closed = threading.Lock(), False
+        self._idle: list[Worker] = []
+        self._started: WeakSet[Worker] = WeakSet()
 
     def run(self, task: Task[T]) -> T | Lost:
         """A death may not be the task's fault, so it gets a second try."""
+        call = pickle.dumps(task.call)
         for _ in range(2):
             with self._lock:
                 if self._is_closed:
                     return Lost("The batch was stopped.")
-                worker = self._idle.pop() if self._idle else _Worker()
-                self._busy.add(worker)
+                self._started.add(worker := self._idle.pop() if self._idle else _start())
+            assert worker.stdin is not None and worker.stdout is not None  # noqa: PT018
+            timer = threading.Timer(task.timeout_s, _stop, [worker])
+            late_s = time.monotonic() + 0.98 * task.timeout_s  # timers can be a tick early
+            timer.start()
             try:
-                answer = worker.ask(task)
-            except queue.Empty:
-                worker.stop()
+                pickle.dump((call, task.timeout_s), worker.stdin)
+                worker.stdin.flush()
+                answer: T | Lost = pickle.load(worker.stdout)
+                self._idle.append(worker)
+                return answer
+            except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+                code = _stop(worker)
+            finally:
+                timer.cancel()
+            if time.monotonic() >= late_s:
                 return Lost(
                     f"It took over {task.timeout_s:.3g} s and was stopped. Check its files, or "
                     "allow more time (--timeout)."
                 )
-            except EOFError:
-                code = worker.stop()
-                continue
-            finally:
-                with self._lock:
-                    self._busy.discard(worker)
-            with self._lock:
-                self._idle.append(worker)
-            return answer
         how = f"signal {-code}" if code < 0 else f"exit code {code}"
         return Lost(
             f"Its worker process died twice ({how}). Check its files, or if memory ran out, use "
@@ -133,13 +108,13 @@ class Crew:
     def stop_idle(self) -> None:
         with self._lock:
             while self._idle:
-                self._idle.pop().stop()
+                _stop(self._idle.pop())
 
     def close(self) -> None:
         with self._lock:
             self._is_closed = True
-            for worker in self._busy:
-                worker.stop()
+            for worker in self._started:
+                _stop(worker)
 
 
 @dataclass(frozen=True)
@@ -177,13 +152,8 @@ def core_count() -> int:
 
 @contextmanager
 def local_pool(jobs: int) -> Iterator[Pool]:
-    crew, threads = Crew(), ThreadPoolExecutor(jobs)
-    try:
+    with ThreadPoolExecutor(jobs) as threads, closing(Crew()) as crew:
         yield Pool(lambda task: threads.submit(crew.run, task), lambda: jobs)
-    finally:
-        crew.close()
-        threads.shutdown(cancel_futures=True)
-        crew.stop_idle()
 
 
 # On a Dask worker. Tasks run in processes of their own there too, so that a bad study cannot

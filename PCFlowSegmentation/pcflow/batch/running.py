@@ -21,21 +21,20 @@ from pcflow.batch.ledger import FORMAT_VERSION, Ledger, open_ledger
 from pcflow.batch.places import Place, Share, Survey, digest, survey, walk
 from pcflow.batch.pool import Lost, Pool, Task, cluster_pool, core_count, local_pool
 from pcflow.batch.summary import SUMMARY_NAME, Summary
-from pcflow.batch.table import Orders, read_table
+from pcflow.batch.table import read_table
 from pcflow.outputs import contour_files
 from pcflow.outputs.formats import Record
 from pcflow.outputs.links import link_bytes
 from pcflow.outputs.masks import FORMATS
-from pcflow.outputs.result_files import settings_record
 from pcflow.outputs.writing import WriteError, writing_in
 from pcflow.pipeline import Settings
 from pcflow.pipeline.study import StudyInputs
-from pcflow.reading.facts import Facts
+from pcflow.pipeline.study.request import Request, as_options
 from pcflow.reading.sources import as_paths
-from pcflow.segmentation import METHODS
 from pcflow.values import PCFlowError
 from pcflow.values.arrays import positive_number
 from pcflow.values.errors import choose
+from pcflow.values.options import options_of
 from pcflow.values.privacy import Privacy
 
 PathLike = str | os.PathLike[str]
@@ -84,7 +83,7 @@ def run_batch(
     out: PathLike,
     *,
     table: PathLike | None = None,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     inputs: StudyInputs | None = None,
     facts: Mapping[str, Any] | None = None,
     report: bool = True,
@@ -104,6 +103,8 @@ def run_batch(
     ----------
     table
         A CSV file of seeds, contours and facts. Studies that it does not name need no clicks.
+    settings
+        A mapping gives only some, and leaves the rest as the table's contours were saved.
     facts
         As for `pcflow.load`, but each reaches only the scans that lack it.
     report, structured_report, masks
@@ -120,9 +121,7 @@ def run_batch(
     root, out = as_paths(root)[0].resolve(), Path(out).expanduser().resolve()
     recipe = job.Recipe(
         root=root,
-        settings=settings or Settings(),
-        inputs=inputs or StudyInputs(),
-        facts={name: value for name, value in (facts or {}).items() if value is not None},
+        options=as_options(settings, inputs, facts),
         exports={
             "report": report,
             "show_name": False,
@@ -167,14 +166,13 @@ def _check(
         raise PCFlowError(f"The number of jobs must be a whole number from 1, not {jobs!r}.")
     if positive_number(timeout_s, "The timeout") > MAX_TIMEOUT_S:
         raise PCFlowError(f"The timeout is in seconds, up to {MAX_TIMEOUT_S:g}.")
-    choose(METHODS, recipe.settings.method, "segmentation method")
-    Facts.stated(recipe.facts)
+    Request(options=recipe.options).check()
     if recipe.exports["masks"] is not None:
         choose(FORMATS, recipe.exports["masks"], "mask format")
     # Slicer installs a missing library when it sees this process fail to import it.
     if recipe.exports["report"]:
         import_module("jinja2")
-    if recipe.settings.method == "gvf":
+    if recipe.options.get("method") == "gvf":
         import_module("skimage")
 
 
@@ -186,12 +184,17 @@ class _Run:
         self._ledger, self._pool, self._timeout_s = ledger, pool, timeout_s
         self._private: set[str] = set()
         self.is_named = False
+        request = Request(options=recipe.options)
         self._shared_request = digest(
             __version__,
             FORMAT_VERSION,
-            settings_record(recipe.settings),
-            asdict(recipe.inputs),
-            {name: str(value) for name, value in recipe.facts.items()},
+            Settings(**request.told(Settings)).record(),
+            {
+                name: str(v)
+                for name, v in recipe.options.items()
+                if name not in options_of(Settings)
+            },
+            sorted(request.options),
             recipe.exports,
         )
         self.unsaved: dict[str, list[Record]] = {}
@@ -205,22 +208,7 @@ class _Run:
             raise PCFlowError(
                 f"No study was found under {self._root}: it holds no MR images. Check the path."
             )
-        is_root_inside = self._root.is_relative_to(self._out)
-        reserved = self._root.relative_to(self._out).parts[:1] if is_root_inside else ()
-        earlier = self._ledger.labels()
-        studies = label_studies(found, self._root, earlier, self._private, reserved)
-        self._move_relabelled(studies, earlier)
-        return studies
-
-    def _move_relabelled(self, studies: Mapping[str, Found], earlier: Mapping[str, str]) -> None:
-        """A folder follows its study's label. The ledger comes last, so a kill loses nothing."""
-        labels = {study.identity: label for label, study in studies.items()}
-        given_up = [old for old, identity in earlier.items() if labels.get(identity, old) != old]
-        for old in sorted(given_up, reverse=True):  # a folder within another goes first
-            with writing_in(self._out / old, "Its new label hides a name, so it has to move."):
-                if (self._out / old).is_dir():
-                    os.renames(self._out / old, self._out / labels[earlier[old]])
-        self._ledger.keep_labels({label: identity for identity, label in labels.items()}, given_up)
+        return label_studies(found, self._root, self._out, self._ledger, self._private)
 
     def _surveys(self, places: list[Place], progress: Progress) -> list[tuple[Place, Survey]]:
         """Headers are read in workers too, and only where files changed or were damaged."""
@@ -249,7 +237,7 @@ class _Run:
         return [(place, surveys[place]) for place in places]
 
     def analyse(
-        self, studies: Mapping[str, Found], orders: Mapping[str, Orders], progress: Progress
+        self, studies: Mapping[str, Found], orders: Mapping[str, Request], progress: Progress
     ) -> set[str]:
         """Bring every study's folder up to date; returns the labels of those that were not."""
         requests = {}
@@ -274,7 +262,7 @@ class _Run:
                 if label in self.unsaved:
                     finish(label)
                     continue
-                work = studies[label], orders.get(label, Orders()), corrections, self._recipe
+                work = studies[label], orders.get(label, Request()), corrections, self._recipe
                 yield (label, corrections), Task(partial(job.analyse, *work), self._timeout_s)
 
         progress(len(studies) - len(requests), len(studies))
@@ -287,7 +275,7 @@ class _Run:
                     if folder.corrections() != corrections:
                         continue  # a reader saved meanwhile, so the study goes round again
                     folder.link(self._link(studies[label]))
-                    folder.commit(answer, requests[label])
+                    folder.commit(answer, requests[label], studies[label])
                 finish(label)
         return analysed
 
@@ -319,15 +307,11 @@ class _Run:
         return orphans
 
 
-def _fingerprint(orders: Orders | None) -> object:
+def _fingerprint(orders: Request | None) -> object:
     """Changes with a study's rows in the table, and with the contours that they name."""
-    orders = orders or Orders()
-    files = [path / contour_files.FILE_NAME if path.is_dir() else path for path in orders.contours]
+    orders = orders or Request()
+    files = [
+        path / contour_files.FILE_NAME if path.is_dir() else path for path in orders.contour_files
+    ]
     stamps = [(f.stat().st_size, f.stat().st_mtime_ns) if f.is_file() else None for f in files]
-    return (
-        list(map(asdict, orders.seeds)),
-        orders.flip,
-        orders.numbers,
-        list(map(str, files)),
-        stamps,
-    )
+    return repr((orders.seeds, orders.flip, files)), orders.options, stamps

@@ -7,22 +7,31 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from pcflow.batch.grouping import Found
 from pcflow.outputs.formats import read_file
-from pcflow.outputs.instructions import NamedSeed, NameInSeries
+from pcflow.pipeline.study import StudyInputs
+from pcflow.pipeline.study.request import Mention, Request
+from pcflow.reading import FACTS
 from pcflow.values import PCFlowError, Point
+from pcflow.values.options import options_of
 from pcflow.values.privacy import Privacy
 
 MAX_BYTES = 2**27
-INPUT_COLUMNS = ("height_cm", "weight_kg", "pulse_pressure_mmhg", "path_length_mm")
-FACT_COLUMNS = ("venc_cm_s", "rr_ms")
+# What differs from study to study. Settings hold for a whole batch.
+OPTION_COLUMNS = {
+    n: o for n, o in (FACTS | options_of(StudyInputs)).items() if n != "magnitude_file"
+}
 COLUMNS = ("study", "vessel", "x", "y", "frame", "series", "flip", "contours")
 COLUMNS_BY_SPELLING = {
-    **{name.replace("_", ""): name for name in (*COLUMNS, *INPUT_COLUMNS, *FACT_COLUMNS)},
-    **{name.split("_")[0]: name for name in ("height_cm", "weight_kg", *FACT_COLUMNS)},
+    **{name.replace("_", ""): name for name in (*COLUMNS, *OPTION_COLUMNS)},
+    **{
+        re.sub(r"\W", "", option.flag): name
+        for name, option in OPTION_COLUMNS.items()
+        if option.unit
+    },
     **{f"{axis}{unit}": axis for axis in "xy" for unit in ("px", "pixel", "pixels")},
     "seedx": "x",
     "seedy": "y",
@@ -35,16 +44,6 @@ COLUMNS_BY_SPELLING = {
 YES, NO = ("1", "y", "yes", "true", "x"), ("", "0", "n", "no", "false")
 
 
-@dataclass
-class Orders:
-    """What the table says about one study."""
-
-    seeds: list[NamedSeed] = field(default_factory=list)
-    flip: list[NameInSeries] = field(default_factory=list)
-    contours: list[Path] = field(default_factory=list)
-    numbers: dict[str, float] = field(default_factory=dict)
-
-
 @dataclass(frozen=True)
 class Table:
     """Rows as (line, cells by column), and the headings that mean nothing to PCFlow."""
@@ -55,11 +54,11 @@ class Table:
 
     def orders(
         self, studies: Mapping[str, Found], is_named: bool = True
-    ) -> tuple[dict[str, Orders], dict[str, str]]:
+    ) -> tuple[dict[str, Request], dict[str, str]]:
         """Each study's orders by its label, and for each name that fits none, the reason."""
         privacy = Privacy(public=studies)
         index = _index(studies)
-        orders: dict[str, Orders] = defaultdict(Orders)
+        orders: dict[str, Request] = defaultdict(Request)
         unknown: dict[str, str] = {}
         for line, cells in self.rows:
             name = cells["study"]
@@ -74,9 +73,10 @@ class Table:
                 is_private = is_named and not privacy.allows(name)
                 unknown.setdefault(f"line-{line}" if is_private else name, reason)
             try:
-                _add(orders[labels[0]] if labels else Orders(), cells, self.path.parent)
+                request = _with_row(orders[labels[0]] if labels else Request(), cells, self.path)
             except PCFlowError as error:
                 raise PCFlowError(f"{where}: {error}") from error
+            orders |= dict.fromkeys(labels, request)
         return dict(orders), unknown
 
 
@@ -138,8 +138,9 @@ def _column(heading: str) -> str | None:
     return COLUMNS_BY_SPELLING.get(re.sub(r"[\W_]", "", heading.casefold()))
 
 
-def _add(orders: Orders, cells: Mapping[str, str], folder: Path) -> None:
-    vessel, series = cells.get("vessel", ""), _whole(cells, "series")
+def _with_row(request: Request, cells: Mapping[str, str], table: Path) -> Request:
+    seeds, flips, files = list(request.seeds), list(request.flip), list(request.contour_files)
+    vessel = Mention(cells.get("vessel", ""), _whole(cells, "series"))
     flip = cells.get("flip", "").casefold()
     if flip not in YES + NO:
         raise PCFlowError(f"flip is {cells['flip']!r}. Write yes or no.")
@@ -147,29 +148,34 @@ def _add(orders: Orders, cells: Mapping[str, str], folder: Path) -> None:
         if not cells.keys() >= {"vessel", "x", "y"}:
             raise PCFlowError("A seed needs a vessel, x and y. Fill them in.")
         point = Point(_number(cells, "x"), _number(cells, "y"), _whole(cells, "frame"))
-        if (seed := NamedSeed(vessel, series, point)) not in orders.seeds:
-            orders.seeds.append(seed)
-    elif vessel and not cells.keys() & {"contours", "flip"}:
-        raise PCFlowError(f"{vessel} has no seed. Give x and y, in columns of those names.")
+        seeds = list(dict.fromkeys([*seeds, vessel._replace(seed=point)]))
+    elif vessel.name and not cells.keys() & {"contours", "flip"}:
+        raise PCFlowError(f"{vessel.name} has no seed. Give x and y, in columns of those names.")
     if flip in YES:
-        if not vessel:
+        if not vessel.name:
             raise PCFlowError("flip needs a vessel. Fill it in.")
-        orders.flip.append((vessel, series))
+        flips.append(vessel)
     if "contours" in cells:
-        path = folder / cells["contours"].replace("\\", "/")
-        if path not in orders.contours:
-            orders.contours.append(path)
-    for name in cells.keys() & {*INPUT_COLUMNS, *FACT_COLUMNS}:
-        if orders.numbers.setdefault(name, _number(cells, name)) != _number(cells, name):
+        files = list(dict.fromkeys([*files, table.parent / cells["contours"].replace("\\", "/")]))
+    options = dict(request.options)
+    for name in cells.keys() & OPTION_COLUMNS.keys():
+        if options.setdefault(name, value := _option(cells, name)) != value:
             raise PCFlowError(f"An earlier row gives this study another {name}. Keep one.")
+    return Request(seeds=seeds, flip=flips, contour_files=files, options=options)
+
+
+def _option(cells: Mapping[str, str], name: str) -> object:
+    _, kind, unit, _ = OPTION_COLUMNS[name]
+    text = re.sub(rf"(?i)\s*{unit}$", "", unicodedata.normalize("NFKC", cells[name]))
+    if kind in (int, float):
+        return (_whole if kind is int else _number)({name: text}, name)
+    return kind(text)
 
 
 def _number(cells: Mapping[str, str], name: str) -> float:
     """No column runs to thousands in practice, so a comma is a decimal mark."""
-    text = unicodedata.normalize("NFKC", cells[name]).casefold().replace(",", ".")
-    unit = name.split("_")[-1] if name in INPUT_COLUMNS else ""
     try:
-        number = float(text.removesuffix(unit))
+        number = float(unicodedata.normalize("NFKC", cells[name]).replace(",", "."))
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

@@ -8,6 +8,8 @@ import signal
 import threading
 from typing import IO, Any, NoReturn
 
+from pcflow.batch.pool import Lost
+
 # The parent stops a call that runs late. This much later, the worker assumes that it is gone.
 GRACE_S = 10.0
 
@@ -26,11 +28,10 @@ def serve() -> NoReturn:
         call, timeout_s = inbox.get()
         # This watchdog needs no interpreter lock, so it also ends a call that is stuck in C.
         faulthandler.dump_traceback_later(timeout_s + GRACE_S, exit=True, file=nowhere)
-        answer: tuple[object, str | None]
         try:
-            answer = pickle.loads(call)(), None
+            answer = pickle.loads(call)()
         except Exception as error:
-            answer = None, f"{type(error).__name__}: {error}"
+            answer = Lost(f"PCFlow failed on it ({type(error).__name__}: {error}).")
         faulthandler.cancel_dump_traceback_later()
         try:
             pickle.dump(answer, answers)

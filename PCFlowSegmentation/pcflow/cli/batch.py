@@ -11,9 +11,8 @@ from pcflow import reading
 from pcflow.batch import rows, run_batch
 from pcflow.batch.running import DEFAULT_TIMEOUT_S
 from pcflow.batch.summary import REVIEW_NAME
-from pcflow.cli import analysis_options, scan_options, study_options
+from pcflow.cli import bars, options
 from pcflow.cli.printing import say
-from pcflow.pipeline.study import StudyInputs
 from pcflow.values import PCFlowError
 
 FACTS = [name for name in reading.FACTS if not name.startswith("magnitude")]
@@ -29,10 +28,10 @@ class _Progress(ExitStack):
         self._logged_s = time.monotonic()
 
     def show(self, stage: str, unit: str, done: int, total: int) -> None:
-        if scan_options.can_draw_bars():
+        if bars.can_draw_bars():
             if stage not in self._bars:
                 self.close()
-                self._bars[stage] = self.enter_context(scan_options.progress(stage, unit, done))
+                self._bars[stage] = self.enter_context(bars.progress(stage, unit, done))
             self._bars[stage](done, total)
         elif done == total or time.monotonic() > self._logged_s + LOG_EVERY_S:
             print(f"{stage}: {done}/{total}", flush=True)
@@ -61,28 +60,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="give up on a study after this long (default: %(default)g)",
     )
-    scan_options.add_facts(parser.add_argument_group("for the scans that do not record it"), FACTS)
-    analysis_options.add_settings_arguments(parser)
-    study_options.add_shunt_arguments(parser.add_argument_group("study quantities"))
-    study_options.add_export_arguments(parser, offer_name=False)
+    options.add_options(parser.add_argument_group("for the scans that do not record it"), FACTS)
+    options.add_settings_arguments(parser)
+    options.add_study_arguments(parser, ["pulmonary", "systemic"])
 
 
 def run(arguments: argparse.Namespace) -> int:
-    inputs = StudyInputs(
-        pulmonary=study_options.vessel_names(arguments.qp),
-        systemic=study_options.vessel_names(arguments.qs),
-    )
     with _Progress() as progress:
         batch = run_batch(
             arguments.root,
             arguments.out,
             table=arguments.seeds,
-            settings=analysis_options.settings_from(arguments),
-            inputs=inputs,
-            facts={name: getattr(arguments, name) for name in FACTS},
-            report=not arguments.no_report,
-            structured_report=arguments.sr,
-            masks=arguments.masks,
+            settings=options.options_from(arguments),
+            **options.exports_from(arguments),
             jobs=arguments.jobs,
             scheduler=arguments.scheduler,
             timeout_s=arguments.timeout,

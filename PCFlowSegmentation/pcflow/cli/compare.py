@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from pcflow.cli import printing, scan_options
+from pcflow.cli import bars, printing
 from pcflow.cli.saving import save_or_set_aside
 from pcflow.outputs.comparison import compare, save_comparison, tables
 
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with scan_options.progress("Comparing", unit="study") as progress:
+    with bars.progress("Comparing", unit="study") as progress:
         comparison = compare(
             arguments.a,
             arguments.b,

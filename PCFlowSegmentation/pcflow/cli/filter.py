@@ -2,27 +2,22 @@
 
 import argparse
 from functools import partial
-from pathlib import Path
 
-from pcflow import filtering, segmentation
-from pcflow.cli import analysis_options, printing, scan_options
-from pcflow.cli.saving import save_or_set_aside
+from pcflow import filtering
+from pcflow.cli import bars, options, printing
+from pcflow.cli.saving import add_overwrite_argument, save_or_set_aside
 from pcflow.outputs.filter_files import save_filtering
-from pcflow.outputs.instructions import analyze_as_told
-from pcflow.pipeline import Analysis, Result
+from pcflow.pipeline import Analysis
 from pcflow.pipeline.filtering import FilterSettings, VesselFiltering, filter_vessel
-from pcflow.reading import find_some, select
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
+from pcflow.pipeline.study import Study
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s PATH --out DIR [options]"
-    parser.add_argument("path", type=Path, metavar="PATH", help="a folder, a zip or a file")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save")
-    # Here --method names the filter, so this group takes it over from the segmentation options.
-    group = parser.add_argument_group("the filter", conflict_handler="resolve")
-    analysis_options.add_vessel_arguments(parser)
-    scan_options.add_scan_arguments(parser)
-    analysis_options.add_settings_arguments(parser)
+    options.add_scan_arguments(parser)
+    add_overwrite_argument(parser)
+    options.add_settings_arguments(parser, method="--segmenter")  # here --method names the filter
+    group = parser.add_argument_group("the filter")
 
     def option(flag: str, dest: str, default: object, metavar: str, text: str) -> None:
         help_text = f"{text} (default: %(default)s)"
@@ -36,8 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     option("--norm", "norm", usual.norm, "GAMMA", "of the distance in favmf and vmf")
     option("--dilate", "dilate", usual.dilate_pixels, "PIXELS", "filter this far past the contour")
     option("--viscosity", "viscosity", usual.viscosity_mpa_s, "MPA_S", "for wall shear stress")
-    segmenters = f"what outlines the vessels: one of {', '.join(segmentation.METHODS)}"
-    option("--segmenter", "method", segmentation.DEFAULT_METHOD, "M", segmenters)
 
 
 def filter_settings_from(arguments: argparse.Namespace) -> FilterSettings:
@@ -50,24 +43,20 @@ def filter_settings_from(arguments: argparse.Namespace) -> FilterSettings:
     )
 
 
-def analyzed(arguments: argparse.Namespace) -> Result:
+def analyse(arguments: argparse.Namespace) -> tuple[Study, list[str]]:
     """The one scan that the arguments name, with its vessels outlined and measured unfiltered."""
-    instructions = analysis_options.instructions_from(arguments)
-    settings = analysis_options.settings_from(arguments)
-    with scan_options.progress("Reading") as progress:
-        entry = select(find_some(arguments.path, progress=progress), arguments.series)
-    facts = scan_options.scan_facts(arguments)
-    (found,) = analyze_as_told([entry], instructions, settings=settings, facts=facts).results
-    return found
+    arguments.velocity_label = ORIGINAL_VELOCITY
+    return options.analyse(arguments, one_scan=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
     filter_settings = filter_settings_from(arguments)
-    found = analyzed(arguments)
+    study, notes = analyse(arguments)
+    (found,) = study.results
     analysis = Analysis(found.scan, found.settings)
     results = []
     for name, vessel in found.vessels.items():
-        with scan_options.progress("Filtering", unit="frame") as progress:
+        with bars.progress("Filtering", unit="frame") as progress:
             result = filter_vessel(
                 analysis,
                 vessel.contours,
@@ -77,12 +66,15 @@ def run(arguments: argparse.Namespace) -> int:
                 progress=progress,
             )
         results.append(result)
-    files = save_or_set_aside(partial(save_filtering, results), arguments.out)
+    write = partial(save_filtering, results, overwrite=arguments.overwrite)
+    files = save_or_set_aside(write, arguments.out)
 
     for result in results:
         _print_table(result)
     for warning in found.warnings:
         printing.say(f"Warning ({warning.code}): {warning}")
+    for note in notes:
+        printing.say(note)
     printing.print_saved(arguments.out, files)
     return 0
 

@@ -3,8 +3,8 @@
 import argparse
 import os
 
+from pcflow.cli.bars import progress
 from pcflow.cli.printing import say
-from pcflow.cli.scan_options import progress
 from pcflow.reading import find_some, listing
 
 

@@ -1,5 +1,6 @@
 """Saving a command's work, which would otherwise end with the process."""
 
+import argparse
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,11 @@ from typing import TypeVar
 from pcflow.outputs.writing import WriteError
 
 T = TypeVar("T")
+
+
+def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
+    text = "replace even edited contours, or another patient's results, in DIR"
+    parser.add_argument("--overwrite", action="store_true", help=text)
 
 
 def save_or_set_aside(save: Callable[[Path], T], folder: Path) -> T:

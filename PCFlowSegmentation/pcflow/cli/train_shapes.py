@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pcflow.cli.bars import progress
 from pcflow.cli.printing import say
 from pcflow.cli.saving import save_or_set_aside
-from pcflow.cli.scan_options import progress
 from pcflow.outputs import write_together
 from pcflow.outputs.comparison.cases import SAVED_NAMES, Drawn, find_cases, read_outlines
 from pcflow.outputs.contour_files import FILE_NAME

@@ -1,6 +1,8 @@
 """Saving what a filter did. docs/filtering.md describes each file."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -10,28 +12,43 @@ import numpy as np
 from pcflow._version import __version__
 from pcflow.outputs.filter_picture import picture_png
 from pcflow.outputs.filter_vtk import arrows_vtp, frames_vtu, series_pvd
-from pcflow.outputs.formats import Record, csv_bytes, json_bytes
+from pcflow.outputs.formats import Record, csv_bytes, json_bytes, parse_record, read_file
 from pcflow.outputs.masks import file_stems
-from pcflow.outputs.writing import write_together
+from pcflow.outputs.saving import IMAGE_KEYS, OF_ANOTHER_VISIT, is_same_visit
+from pcflow.outputs.writing import InTheWayError, settle, write_together
 from pcflow.pipeline.filtering import VesselFiltering
+from pcflow.values import PCFlowError
+from pcflow.values.scan_reference import ScanReference
 
 FORMAT_VERSION = 1
+ENDINGS = (".pvd", "_arrows.vtp", ".png", ".csv", ".json")
 
 
 def save_filtering(
-    results: Iterable[VesselFiltering], folder: str | PathLike[str], *, picture: bool = True
+    results: Iterable[VesselFiltering],
+    folder: str | PathLike[str],
+    *,
+    picture: bool = True,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write each vessel's table, curves, picture and VTK files: all of them, or none.
 
-    The picture is the only file that needs matplotlib. Returns the files written.
+    Those of an earlier run go, but another patient's only with `overwrite`. The picture is the only
+    file that needs matplotlib. Returns the files written.
     """
     results, folder = list(results), Path(folder)
+    names = [f"{stem}_filtered" for stem in file_stems(r.vessel.name for r in results)]
+    scans, earlier = [result.scan for result in results], dict(_earlier(folder))
+    if not results:
+        return []
+    if not (overwrite or all(is_same_visit(r.get("study"), [r], scans) for r in earlier.values())):
+        raise InTheWayError(folder, OF_ANOTHER_VISIT)
     files: dict[Path, bytes | None] = {}
-    for stem, result in zip(file_stems(r.vessel.name for r in results), results, strict=True):
-        name = f"{stem}_filtered"
+    for name in [*earlier, *names]:
+        files |= dict.fromkeys((folder / name).glob("frame_[0-9][0-9][0-9].vtu"))
+        files |= dict.fromkeys(folder / (name + ending) for ending in ENDINGS)
+    for name, result in zip(names, results, strict=True):
         frames = {f"{name}/frame_{i:03}.vtu": data for i, data in enumerate(frames_vtu(result))}
-        # An earlier run's extra frames and picture would pass for this one's.
-        files |= dict.fromkeys((folder / name).glob("frame_*.vtu"))
         contents = {
             **frames,
             f"{name}.pvd": series_pvd(list(frames), result.scan.times_ms),
@@ -40,22 +57,34 @@ def save_filtering(
             f"{name}.csv": _curves_csv(result),
             f"{name}.json": json_bytes(_record(result)),
         }
-        files |= {folder / path: content for path, content in contents.items()}
+        new = {folder / path: content for path, content in contents.items()}
+        files = {path: content for path, content in files.items() if path not in new} | new
     write_together(files)
     return [path for path, content in files.items() if content is not None]
+
+
+def _earlier(folder: Path) -> Iterator[tuple[str, Record]]:
+    """The tables that a filter saved in `folder`, but no copy that a user has renamed."""
+    settle(folder)
+    for file in folder.glob("*_filtered.json"):
+        with suppress(PCFlowError, KeyError):
+            record = parse_record(read_file(file, "a table"), "filtering", FORMAT_VERSION, "")
+            if re.fullmatch(rf"{file_stems([record['vessel']])[0]}(_\d+)?_filtered", file.stem):
+                yield file.stem, record
 
 
 def _record(result: VesselFiltering) -> Record:
     def number(value: float | None) -> float | None:
         return value if value is not None and np.isfinite(value) else None
 
-    rows = result.table()
+    rows, who, scan = result.table(), result.scan.identity, ScanReference.of(result.scan)
     return {
         "format": "pcflow-filtering",
         "format_version": FORMAT_VERSION,
         "pcflow_version": __version__,
         "vessel": result.vessel.name,
-        "series_uid": result.scan.identity.series_uid,
+        "study": {key: getattr(who, key) for key in ("patient_id", "study_uid", "study_date")},
+        **{key: getattr(scan, key) for key in (*IMAGE_KEYS, "series_number")},
         "components": result.after.vectors.shape[-1],
         "settings": asdict(result.settings) | {"norm": number(result.settings.norm)},
         "offset_cm_s": result.vessel.offset_cm_s,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pcflow.outputs.writing import settle
 from pcflow.values import PCFlowError
 
 Record = dict[str, Any]
@@ -38,6 +39,7 @@ def _inert(cell: object) -> object:
 
 def read_file(path: Path, what: str) -> bytes:
     """The bytes of a file that the user named."""
+    settle(path.parent)
     try:
         return path.read_bytes()
     except OSError as error:

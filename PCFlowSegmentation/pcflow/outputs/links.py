@@ -1,12 +1,12 @@
 """source.json: where a batch found a study, with no folder's name that could name the patient."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from pcflow.outputs.formats import Record, json_bytes, parse_record, read_file
 from pcflow.values import PCFlowError
+from pcflow.values.privacy import name_digest
 
 FORMAT_VERSION = 1
 FILE_NAME = "source.json"
@@ -16,7 +16,7 @@ def link_bytes(root: Path, places: Iterable[Sequence[str]], private: Collection[
     """`places` are paths from `root`, in parts. A private part is kept only as a short digest."""
 
     def masked(parts: Sequence[str]) -> list[str | Record]:
-        return [{"digest": _digest(part)} if part in private else part for part in parts]
+        return [{"digest": name_digest(part)} if part in private else part for part in parts]
 
     return json_bytes(
         {
@@ -52,10 +52,5 @@ def _follow(paths: list[Path], parts: list[str | Record]) -> list[Path]:
             paths = [path / part for path in paths]
         else:
             children = (child for path in paths for child in path.glob("*"))
-            paths = sorted(child for child in children if _digest(child.name) == part["digest"])
+            paths = sorted(child for child in children if name_digest(child.name) == part["digest"])
     return [path for path in paths if path.exists()]
-
-
-def _digest(name: str) -> str:
-    """Enough to pick a name out of one folder, and too little to tell it from countless others."""
-    return hashlib.sha256(os.fsencode(name)).hexdigest()[:5]

@@ -1,8 +1,8 @@
 """Each vessel's lumen as a label image, in the scan's place in the patient."""
 
-import gzip
 import re
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -31,6 +31,12 @@ def mask_files(analysis: Result | Study, file_format: str) -> dict[str, bytes]:
     return files
 
 
+def earlier_masks(folder: Path, vessels: Iterable[str]) -> list[str]:
+    """The files of `mask_files` in `folder`. ITK, Slicer and nibabel each start gzip otherwise."""
+    files = (folder / (stem + end) for stem in file_stems(vessels) for end, _ in FORMATS.values())
+    return [file.name for file in files if file.is_file() and _gzip(b"")[:10] in file.read_bytes()]
+
+
 def lumen_labels(scan: Scan, contours: Contours) -> Labels:
     """(frame, row, column): 1 where at least half of the pixel is inside the contour."""
     coverage = contours.coverage(scan)
@@ -50,6 +56,10 @@ def file_stems(names: Iterable[str]) -> list[str]:
             stem = f"{base}_{count}"
         stems.append(stem)
     return stems
+
+
+def _gzip(data: bytes) -> bytes:
+    return zlib.compress(data, 1, wbits=31)
 
 
 def _nrrd(labels: Labels, scan: Scan) -> bytes:
@@ -76,7 +86,7 @@ def _nrrd(labels: Labels, scan: Scan) -> bytes:
         "axis 3 index type:=numeric",
         f"axis 3 index values:={' '.join(f'{time_ms:.10g}' for time_ms in scan.times_ms)}",
     ]
-    return "\n".join([*header, "", ""]).encode() + gzip.compress(labels.tobytes(), 1, mtime=0)
+    return "\n".join([*header, "", ""]).encode() + _gzip(labels.tobytes())
 
 
 def _nifti(labels: Labels, scan: Scan) -> bytes:
@@ -94,7 +104,7 @@ def _nifti(labels: Labels, scan: Scan) -> bytes:
     with tempfile.TemporaryDirectory() as folder, utf8_file_names():
         path = Path(folder, "mask.nii")
         sitk.WriteImage(image, path)
-        return gzip.compress(path.read_bytes(), 1, mtime=0)
+        return _gzip(path.read_bytes())
 
 
 FORMATS: dict[str, tuple[str, Callable[[Labels, Scan], bytes]]] = {

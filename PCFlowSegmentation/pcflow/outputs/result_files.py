@@ -1,7 +1,7 @@
 """results.json and flow.csv."""
 
 import platform
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
@@ -9,13 +9,13 @@ import numpy as np
 import scipy
 
 from pcflow._version import __version__
-from pcflow.measurement import Flow
 from pcflow.outputs.formats import Record, csv_bytes, parse_record, read_file
-from pcflow.pipeline import Result, Settings
-from pcflow.pipeline.study import Study, StudyVessel, as_study
+from pcflow.pipeline import Result, Vessel
+from pcflow.pipeline.study import Study, as_study
+from pcflow.pipeline.study.saved import SavedContours, SavedStudy
 from pcflow.values import PCFlowError
 from pcflow.values.privacy import has_real_name, saved_description
-from pcflow.values.scan_reference import ScanReference
+from pcflow.values.quantities import Scope, definitions
 
 FORMAT_VERSION = 1
 FILE_NAME = "results.json"
@@ -48,17 +48,12 @@ def results_record(analysis: Result | Study) -> Record:
         "formulas": {key: quantity.formula for key, quantity in study.quantities.items()},
         "vessels": {name: _vessel_record(vessel, study) for name, vessel in study.vessels.items()},
         "warnings": [
-            {
-                "code": warning.code.value,
-                "message": warning.message,
-                "vessel": warning.vessel,
-                "frames": [int(frame) for frame in warning.frames],
-            }
+            asdict(warning) | {"code": warning.code.value, "frames": [*map(int, warning.frames)]}
             for warning in study.warnings
         ],
         "scans": list(map(_scan_record, study.results, study.scan_labels)),
         "failed_scans": [asdict(failure) for failure in study.failures],
-        "settings": {**_shared_settings(study), **asdict(study.inputs)},
+        "settings": SavedStudy.of(study.results, study.inputs).shared_settings,
         "conventions": CONVENTIONS,
         "versions": {
             "pcflow": __version__,
@@ -94,57 +89,32 @@ def curves_csv(analysis: Result | Study) -> bytes:
     return csv_bytes(CURVE_COLUMNS, rows)
 
 
-def settings_record(settings: Settings) -> Record:
-    """A scan's settings, with the shape model and the phantom named and not held."""
-    model, phantom = settings.shape_model, settings.phantom
-    return {field.name: getattr(settings, field.name) for field in fields(settings)} | {
-        "shape_model": None if model is None else model.fingerprint,
-        "phantom": None if phantom is None else ScanReference.of(phantom).record(),
-    }
-
-
-def _shared_settings(study: Study) -> Record:
-    """The settings that all scans have in common; each scan lists its own in full."""
-    first, *others = (settings_record(result.settings) for result in study.results)
-    return {key: value for key, value in first.items() if all(o[key] == value for o in others)}
-
-
-def _flow_record(flow: Flow) -> Record:
-    """Every field and property of `flow`: its numbers first, then its curves."""
-    properties = [name for name, member in vars(Flow).items() if isinstance(member, property)]
-    names = [field.name for field in fields(flow)] + properties
-    values = {name: np.asarray(getattr(flow, name)) for name in names}
-    return {name: values[name].tolist() for name in sorted(names, key=lambda n: values[n].ndim)}
-
-
-def _vessel_record(vessel: StudyVessel, study: Study) -> Record:
-    measured = vessel.measured
+def _vessel_record(vessel: Vessel, study: Study) -> Record:
+    rows = definitions(Scope.VESSEL | Scope.FRAME)
     return {
-        "name": measured.name,
+        "name": vessel.name,
         "scan": vessel.scan,
         "series_number": study.results[vessel.scan].scan.identity.series_number,
-        "flipped": measured.flipped,
-        "edited_frames": sorted(measured.contours.edited),
-        "offset_cm_s": float(measured.offset_cm_s),
-        "uncorrected_net_ml": float(measured.uncorrected_net_ml),
-        "unwrapped_pixels": int(measured.unwrapped_pixels),
-        "index_l_min_m2": vessel.index_l_min_m2,
-        "flow_displacement_pct": vessel.flow_displacement_pct,
-        "distensibility_per_mmhg": vessel.distensibility_per_mmhg,
-        **_flow_record(vessel.flow),
+        "edited_frames": sorted(vessel.contours.edited),
+        "origin": vessel.contours.origin,
+        "flipped": vessel.flipped,
+        "forward_sign": int(vessel.flow.forward_sign),
+        "forward_basis": vessel.flow.forward_basis,
+        **{row.key: np.asarray(vessel.value(row.key)).tolist() for row in rows},
     }
 
 
 def _scan_record(result: Result, label: str) -> Record:
-    scan, offset = result.scan, result.offset
+    scan, offset, saved = result.scan, result.offset, SavedContours.of_result(result)
     return {
         "label": label,
         "description": saved_description(scan.identity),
         "vendor": scan.identity.vendor,
-        **ScanReference.of(scan).record(),
+        **saved.scan.record(),
         "venc_cm_s": scan.venc_cm_s,
         "sign_confirmed": bool(scan.sign_confirmed),
         "positive_direction": scan.flow_axis.tolist(),
         "offset": None if offset is None else {"source": offset.source, "order": offset.order},
-        "settings": settings_record(result.settings),
+        "settings": saved.settings,
+        "stated": saved.stated,
     }

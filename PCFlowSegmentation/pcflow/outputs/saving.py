@@ -1,19 +1,28 @@
 """Saving an analysis as a folder of files."""
 
+import re
+from itertools import product
 from os import PathLike
 from pathlib import Path
 
 from pcflow.outputs import contour_files, result_files
-from pcflow.outputs.contour_files import SavedContours
-from pcflow.outputs.formats import json_bytes
-from pcflow.outputs.writing import write_together
+from pcflow.outputs.formats import Record, json_bytes
+from pcflow.outputs.masks import earlier_masks, mask_files
+from pcflow.outputs.writing import InTheWayError, looking_at, settle, write_together, writing_in
 from pcflow.pipeline import Result
 from pcflow.pipeline.study import Study, as_study
+from pcflow.pipeline.study.saved import SavedStudy
+from pcflow.values import PCFlowError, Scan
+from pcflow.values.privacy import tells_apart
+from pcflow.values.scan_reference import ScanReference
 
 CURVES_NAME = "flow.csv"
 REPORT_NAME = "report.html"
 STRUCTURED_REPORT_NAME = "report.dcm"
 MASKS_NAME = "masks"
+IMAGE_KEYS = ("series_uid", "magnitude_digest")
+OF_ANOTHER_VISIT = "the results of another scan, of another patient or visit"
+REPORT_MARK = re.compile(b"99PCFLOW|" + re.escape(result_files.NOTICE.encode()))
 
 
 def save(
@@ -28,9 +37,7 @@ def save(
 ) -> list[Path]:
     """Write results.json, contours.json, flow.csv and report.html: all of them, or none.
 
-    Earlier results in the folder are replaced, and an earlier report that is not written again
-    is removed, so that the folder never holds two sets of numbers. results.json appears last.
-    Returns the files written.
+    Nothing of an earlier save stays, and no other file is touched. Returns the files written.
 
     Parameters
     ----------
@@ -43,28 +50,73 @@ def save(
     masks
         "nrrd" or "nifti": also write each vessel's mask into masks/.
     overwrite
-        Replace contours.json even if frames that a person drew would be lost.
+        Replace even another examination's results, or frames that a person drew.
     """
     study, folder = as_study(analysis), Path(folder)
     if not overwrite:
-        contours = [saved_contours(result) for result in study.results]
-        contour_files.protect_edits(folder / contour_files.FILE_NAME, contours)
+        protect(folder, study)
     files = study_files(
         study, report=report, show_name=show_name, structured_report=structured_report, masks=masks
     )
-    has_results = (folder / result_files.FILE_NAME).is_file()
-    outdated = dict.fromkeys([REPORT_NAME, STRUCTURED_REPORT_NAME] if has_results else [])
+    outdated = dict.fromkeys(name for name in optional_files(folder) if name not in files)
     write_together({folder / name: content for name, content in (outdated | files).items()})
     return [folder / name for name in files]
+
+
+def protect(folder: Path, study: Study) -> None:
+    """Raise `InTheWayError` if saving would destroy more than older numbers of the examination."""
+    settle(folder)
+    contours, results = folder / contour_files.FILE_NAME, folder / result_files.FILE_NAME
+    scans = [result.scan for result in study.results]
+    if file := next(filter(Path.is_file, [results, contours]), None):
+        with looking_at(file):
+            if file == results:
+                saved = result_files.read_results(file)
+            else:
+                saved = {"scans": [one.scan.record() for one in contour_files.read_contours(file)]}
+            is_ours = is_same_visit(saved.get("study"), saved["scans"], scans)
+        if not is_ours:
+            raise InTheWayError(folder, OF_ANOTHER_VISIT)
+    contour_files.protect_edits(contours, SavedStudy.of(study.results, study.inputs).scans)
+
+
+def is_same_visit(study: Record | None, saved: list[Record], scans: list[Scan]) -> bool:
+    """Whether `scans` may replace the `saved` ones, of a `study` as results.json describes it.
+
+    Anonymisers give many patients one ID or one study UID, so such are no proof by themselves.
+    """
+    who, ours = scans[0].identity, list(map(ScanReference.of, scans))
+    if study and (study["patient_id"], study["study_date"]) != (who.patient_id, who.study_date):
+        return False
+    pairs = list(product(saved, map(vars, ours)))
+    if any(all(old.get(key, new[key]) == new[key] for key in IMAGE_KEYS) for old, new in pairs):
+        return True
+    if not study or tells_apart(who.patient_id):
+        return bool(study)
+    is_reused = any(old["series_number"] == new["series_number"] for old, new in pairs)
+    return bool(who.study_uid) and who.study_uid == study["study_uid"] and not is_reused
+
+
+def optional_files(folder: Path) -> list[str]:
+    """The reports and masks of the save in `folder`. A user's own may have the same names."""
+    try:
+        vessels = result_files.read_results(folder)["vessels"]
+    except PCFlowError:
+        vessels = {}
+    with writing_in(folder, "Nothing was saved."):
+        reports = [folder / REPORT_NAME, folder / STRUCTURED_REPORT_NAME]
+        names = [f.name for f in reports if f.is_file() and REPORT_MARK.search(f.read_bytes())]
+        masks = earlier_masks(folder / MASKS_NAME, vessels)
+    return names + [f"{MASKS_NAME}/{name}" for name in masks]
 
 
 def study_files(
     study: Study, *, report: bool, show_name: bool, structured_report: bool, masks: str | None
 ) -> dict[str, bytes]:
     """What `save` writes, by relative path, with results.json last."""
-    contours = [saved_contours(result) for result in study.results]
+    saved = SavedStudy.of(study.results, study.inputs)
     files = {
-        contour_files.FILE_NAME: contour_files.encode(contours).encode(),
+        contour_files.FILE_NAME: contour_files.encode(saved).encode(),
         CURVES_NAME: result_files.curves_csv(study),
     }
     if report:
@@ -77,18 +129,6 @@ def study_files(
 
         files[STRUCTURED_REPORT_NAME] = structured_report_bytes(study)
     if masks is not None:
-        from pcflow.outputs.masks import mask_files
-
         files |= {f"{MASKS_NAME}/{name}": data for name, data in mask_files(study, masks).items()}
     files[result_files.FILE_NAME] = json_bytes(result_files.results_record(study))
     return files
-
-
-def saved_contours(result: Result) -> SavedContours:
-    """A result's contours and flips, as contours.json holds them."""
-    vessels = result.vessels
-    return SavedContours.of(
-        result.scan,
-        {name: vessel.contours for name, vessel in vessels.items()},
-        [name for name, vessel in vessels.items() if vessel.flipped],
-    )

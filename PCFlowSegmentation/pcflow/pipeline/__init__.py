@@ -1,6 +1,7 @@
 """The one place where the stages are put in order."""
 
 from pcflow.pipeline.analysis import Analysis, analyze
-from pcflow.pipeline.results import Result, Settings, Vessel
+from pcflow.pipeline.results import Result, Vessel
+from pcflow.pipeline.settings import Settings
 
 __all__ = ["Analysis", "Result", "Settings", "Vessel", "analyze"]

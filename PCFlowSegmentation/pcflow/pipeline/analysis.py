@@ -1,13 +1,16 @@
 """Offset, segmentation, unwrapping, measurement: in that order, always from the raw velocity."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from pcflow.correction import Offset, fit_offset, phantom_offset, subtract_offset, unwrap
 from pcflow.measurement import measure
 from pcflow.measurement.checks import check_scan, check_vessel
-from pcflow.pipeline.results import Result, Settings, Vessel
-from pcflow.segmentation import DEFAULT_METHOD, ShapeModel, find_vessels, name_vessels, segment
+from pcflow.pipeline.results import Result, Vessel
+from pcflow.pipeline.settings import Settings
+from pcflow.segmentation import find_vessels, name_vessels, segment
 from pcflow.values import Contours, PCFlowError, QualityWarning, Scan, Seed
 
 
@@ -93,6 +96,24 @@ class Analysis:
             warnings=tuple(warnings),
         )
 
+    def run(
+        self,
+        seeds: Mapping[str, Seed | Contours] | None = None,
+        flip: Collection[str] = (),
+        keep: Mapping[str, Contours] | None = None,
+    ) -> Result:
+        """All of the above, as for `analyze`."""
+        seeds, keep = self.find_vessels() if seeds is None else seeds, keep or {}
+        _check_names(seeds, [*flip, *keep])
+        vessels = []
+        for name, seed in seeds.items():
+            try:
+                wall = seed if isinstance(seed, Contours) else self.segment(seed, keep.get(name))
+                vessels.append(self.measure(name, wall, flip=name in flip))
+            except PCFlowError as error:
+                raise PCFlowError(f"{name}: {error}") from error
+        return self.result(vessels)
+
 
 def _estimate_offset(scan: Scan, settings: Settings) -> Offset | None:
     if not settings.correct_offset:
@@ -106,14 +127,9 @@ def analyze(
     scan: Scan,
     seeds: Mapping[str, Seed | Contours] | None = None,
     *,
-    method: str = DEFAULT_METHOD,
-    shape_model: ShapeModel | None = None,
-    correct_offset: bool = True,
-    offset_order: int = 1,
-    phantom: Scan | None = None,
-    unwrap: bool = True,
     flip: Collection[str] = (),
     keep: Mapping[str, Contours] | None = None,
+    **settings: Any,
 ) -> Result:
     """Correct, segment and measure a scan.
 
@@ -122,38 +138,15 @@ def analyze(
     seeds
         By vessel name, a seed to segment from or finished contours to measure as they are.
         Without it, the vessels are found and named.
-    method, shape_model, correct_offset, offset_order, phantom, unwrap
-        See `Settings`.
     flip
         Names of the vessels whose forward direction is reversed.
     keep
         By vessel name, contours whose edited frames stay fixed when that vessel is segmented.
+    **settings
+        Fields of `Settings`: method, shape_model, correct_offset, offset_order, phantom, unwrap.
     """
-    settings = Settings(
-        method=method,
-        shape_model=shape_model,
-        correct_offset=correct_offset,
-        offset_order=offset_order,
-        phantom=phantom,
-        unwrap=unwrap,
-    )
-    analysis = Analysis(scan, settings)
-    if seeds is None:
-        seeds = analysis.find_vessels()
     flip = [flip] if isinstance(flip, str) else flip
-    keep = keep or {}
-    _check_names(seeds, [*flip, *keep])
-
-    vessels = []
-    for name, seed in seeds.items():
-        try:
-            contours = (
-                seed if isinstance(seed, Contours) else analysis.segment(seed, keep.get(name))
-            )
-            vessels.append(analysis.measure(name, contours, flip=name in flip))
-        except PCFlowError as error:
-            raise PCFlowError(f"{name}: {error}") from error
-    return analysis.result(vessels)
+    return Analysis(scan, Settings(**settings)).run(seeds, flip, keep)
 
 
 def _check_names(seeds: Mapping[str, Seed | Contours], mentioned: Iterable[str]) -> None:
@@ -163,6 +156,8 @@ def _check_names(seeds: Mapping[str, Seed | Contours], mentioned: Iterable[str])
         )
     if not all(isinstance(name, str) and name.strip() for name in seeds):
         raise PCFlowError('Each vessel needs a name, such as "AAo".')
+    if odd := [name for name in seeds if re.search("[\ud800-\udfff]", name)]:
+        raise PCFlowError(f"The name {odd[0]!a} is not UTF-8. Check the terminal's encoding.")
     for name in mentioned:
         if name not in seeds:
             raise PCFlowError(f"There is no vessel {name!r}. The vessels are: {', '.join(seeds)}.")

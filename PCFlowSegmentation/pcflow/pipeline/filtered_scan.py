@@ -5,8 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcflow.pipeline.filtering import VesselFiltering
+from pcflow.pipeline.filtering import FilterSettings, VesselFiltering
+from pcflow.pipeline.settings import Settings
 from pcflow.values import FloatArray, IntArray, Scan
+
+
+def filter_settings_of(settings: Settings) -> FilterSettings | None:
+    """The filter that made the velocity, if known. Its norm is text, as it may be infinite."""
+    if not (record := settings.velocity_filter):
+        return None
+    return FilterSettings(
+        norm=float(record["norm"]), **{k: record[k] for k in record.keys() - {"norm"}}
+    )
 
 
 def all_components(scan: Scan) -> FloatArray:

@@ -3,8 +3,8 @@
 import numbers
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,20 +12,8 @@ from pcflow.reading.limits import VENC_RANGE_CM_S
 from pcflow.values import PCFlowError, QualityWarning, WarningCode
 from pcflow.values.arrays import finite_number, positive_number
 from pcflow.values.errors import choose
+from pcflow.values.options import option, options_of
 from pcflow.values.scan import RR_RANGE_MS, is_pixel_size
-
-
-class Fact(NamedTuple):
-    """How the fronts ask for one fact. They hand on the user's text as a `kind`."""
-
-    flag: str
-    kind: type
-    unit: str
-    label: str
-
-
-def _fact(flag: str, kind: type, unit: str, label: str) -> Any:
-    return field(default=None, metadata={"fact": Fact(flag, kind, unit, label)})
 
 
 class MissingFactError(PCFlowError):
@@ -52,25 +40,27 @@ class Facts:
     is, after DICOM's or NIfTI's own rescaling. The pixel size is (between rows, between columns).
     """
 
-    venc_cm_s: float | None = _fact("--venc", float, "cm/s", "the VENC")
-    rr_ms: float | None = _fact("--rr", float, "ms", "the RR interval")
-    frame_interval_ms: float | None = _fact(
+    venc_cm_s: float | None = option("--venc", float, "cm/s", "the VENC")
+    rr_ms: float | None = option("--rr", float, "ms", "the RR interval")
+    frame_interval_ms: float | None = option(
         "--frame-interval", float, "ms", "the time between frames"
     )
-    cm_s_per_unit: float | None = _fact(
+    cm_s_per_unit: float | None = option(
         "--scale", float, "cm/s", "the velocity of one unit of the phase image"
     )
-    zero_value: float | None = _fact(
+    zero_value: float | None = option(
         "--zero", float, "", "the phase image's value at rest, if not 0"
     )
-    pixel_size_mm: tuple[float, float] | None = _fact(
+    pixel_size_mm: tuple[float, float] | None = option(
         "--pixel-size", str, "mm", "the pixel size, as 1.5 or as height x width"
     )
-    beat: int | None = _fact("--beat", int, "", "the beat to measure, counted from 0")
-    magnitude_series: int | None = _fact(
+    beat: int | None = option("--beat", int, "", "the beat to measure, counted from 0")
+    magnitude_series: int | None = option(
         "--magnitude-series", int, "", "the magnitude's series number"
     )
-    magnitude_file: str | None = _fact("--magnitude", str, "", "the magnitude's NIfTI or NRRD file")
+    magnitude_file: str | None = option(
+        "--magnitude", str, "", "the magnitude's NIfTI or NRRD file"
+    )
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
@@ -108,7 +98,7 @@ class Facts:
         return cls(**keywords)
 
 
-FACTS: dict[str, Fact] = {each.name: each.metadata["fact"] for each in fields(Facts)}
+FACTS = options_of(Facts)
 
 
 def _checked(name: str, value: Any) -> object:

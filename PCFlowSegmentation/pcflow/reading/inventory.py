@@ -17,6 +17,7 @@ class Holding:
     """
 
     identity: Identity | None
+    frame_of_reference: str = ""
     files: list[int] = field(default_factory=list)
     images: dict[tuple[str, str], set[int]] = field(default_factory=dict)
     series_uids: dict[int, str] = field(default_factory=dict)
@@ -51,9 +52,11 @@ def take_inventory(files: list[SourceFile]) -> Inventory:
         if (study := read_series(header).study) not in people:
             people[study] = read_identity(header)
         if frames:
-            studies.setdefault(study, Holding(people[study])).add(places[file], frames)
+            if study not in studies:
+                studies[study] = Holding(people[study], header.text("FrameOfReferenceUID"))
+            studies[study].add(places[file], frames)
     holdings = list(studies.values()) or [
-        Holding(None, [places[file] for file in entry.files])
+        Holding(None, files=[places[file] for file in entry.files])
         for entry in find_among(list(others), unread)
         if entry.magnitude_files
     ]

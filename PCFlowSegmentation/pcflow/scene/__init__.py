@@ -4,10 +4,10 @@
 knows RAS.
 """
 
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
 from pcflow.scene.edits import CorrectionsAtStakeError
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node, Observations
-from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.scene.workspaces import Listener, Workspace, workspace
 
 __all__ = [

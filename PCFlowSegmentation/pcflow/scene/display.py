@@ -7,12 +7,13 @@ import numpy as np
 import slicer
 
 from pcflow.pipeline import Result
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
 from pcflow.scene import appearance, charts, images, labels
 from pcflow.scene.appearance import Appearance
 from pcflow.scene.nodes import Node, Observations, SceneRecord, remove_node
-from pcflow.scene.state import ORIGINAL_VELOCITY, ScanState
+from pcflow.scene.state import ScanState
 from pcflow.scene.velocities import Velocities
-from pcflow.scene.vessel_nodes import VesselNodes, colour_of
+from pcflow.scene.vessel_nodes import VesselNodes, colours_of
 from pcflow.values import BoolArray, Scan
 
 STYLED = "PCFlow.Styled"
@@ -139,7 +140,7 @@ class Display:
         if is_new:
             browser.SetSelectedItemNumber(self._position[0] if self._position else 0)
 
-        wanted = {vessel.key: vessel for vessel in state.vessels}
+        wanted, colours = {vessel.key: vessel for vessel in state.vessels}, colours_of(state.names)
         for key, nodes in list(self.vessels.items()):
             if key not in wanted or not nodes.is_whole:
                 self.vessels.pop(key).remove(browser)
@@ -151,6 +152,7 @@ class Display:
             nodes = self.vessels[key]
             nodes.attach(browser, nodes.sequence, nodes.segmentation)
             nodes.ensure_displays()
+            nodes.tint(colours[vessel.name])
             if nodes.vessel is not vessel:
                 nodes.redraw(vessel)
 
@@ -160,8 +162,8 @@ class Display:
         for key, label in zip(wanted, places, strict=True):
             self.vessels[key].write_label(label)
 
-        charts.write_results(self._record, result)
-        charts.write_curves(self._record, result, {v.name: colour_of(v) for v in state.vessels})
+        charts.ensure_table(self._record, "Results", "results")  # `studies.write_tables` fills it
+        charts.write_curves(self._record, result, colours)
         self._result = result
         self.draw_frame()
 

@@ -7,10 +7,11 @@ from itertools import count
 import numpy as np
 
 from pcflow.outputs import SavedContours
-from pcflow.pipeline import Analysis
+from pcflow.pipeline import Analysis, Settings
 from pcflow.scene.state import ScanState, VesselState
 from pcflow.values import Contours, FloatArray, Outline, PCFlowError, Seed, polygons
 from pcflow.values.anatomy import neutral_name, usual_name
+from pcflow.values.seeds import seed_from_record
 
 FEWEST_NODES_TO_DRAW_ON = 48
 
@@ -121,12 +122,24 @@ def _with_enough_nodes(contours: Contours) -> Contours:
     return replace(contours, points=points.reshape(contours.frame_count, -1, 2))
 
 
+def follow_settings(
+    state: ScanState, analysis: Analysis, vessel: VesselState, old: Settings
+) -> ScanState:
+    """Settings that the vessel has had before bring back the contours that it had then."""
+    was, now = (replace(settings, unwrap=True) for settings in (old, state.settings))
+    earlier = {**vessel.earlier, was: vessel.contours}
+    if now not in earlier:
+        earlier[now] = segment_again(state, analysis, vessel).vessel(vessel.name).contours
+    return state.with_changed(vessel, contours=earlier[now], earlier=earlier)
+
+
 def segment_again(state: ScanState, analysis: Analysis, vessel: VesselState) -> ScanState:
     """From the vessel's seed, or else from its own outline. Corrected frames stay as they are."""
     contours = vessel.contours
     widest = int(np.abs(polygons.signed_area(contours.points)).argmax())
     frame = min(contours.edited, default=widest)
-    seed = vessel.seed or Outline(contours.points[frame], frame)
+    first_seed = None if contours.edited else seed_from_record(contours.origin or {})
+    seed = vessel.seed or first_seed or Outline(contours.points[frame], frame)
     try:
         return state.with_changed(vessel, contours=analysis.segment(seed, contours))
     except PCFlowError as error:

@@ -9,30 +9,25 @@ from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
 
-from pcflow.outputs import SavedContours, load_contours
+from pcflow.outputs import SavedContours, read_study
 from pcflow.pipeline import Analysis, Result, Settings, Vessel
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
+from pcflow.pipeline.study.saved import OFFSET_OPTIONS, SEGMENTATION_OPTIONS
 from pcflow.scene import edits, images, markups, space
 from pcflow.scene.display import Display
 from pcflow.scene.nodes import Node, SceneRecord
-from pcflow.scene.state import (
-    ORIGINAL_VELOCITY,
-    PHANTOM,
-    ScanState,
-    VesselState,
-    read_state,
-    write_state,
-)
+from pcflow.scene.state import PHANTOM, ScanState, VesselState, read_state, write_state
 from pcflow.scene.velocities import Velocities
-from pcflow.scene.vessel_nodes import Colour, VesselNodes, colour_of
-from pcflow.segmentation import METHODS
+from pcflow.scene.vessel_nodes import Colour, VesselNodes, colours_of
 from pcflow.values import Contours, FloatArray, PCFlowError, Scan, Seed, polygons
 from pcflow.values.arrays import frame_index, frozen_array
-from pcflow.values.errors import choose
 
 
 class Owner(Protocol):
     """What a scan tells its workspace."""
 
+    @property
+    def scans(self) -> list["FlowScan"]: ...
     def changing(self) -> AbstractContextManager[None]: ...
     def results_changed(self, flow_scan: "FlowScan") -> None: ...
     def frame_changed(self) -> None: ...
@@ -55,7 +50,7 @@ class FlowScan:
     """
 
     def __init__(self, owner: Owner, record: SceneRecord, scan: Scan) -> None:
-        self._owner, self.record, self.scan = owner, record, scan
+        self.owner, self.record, self.scan = owner, record, scan
         self.velocities = Velocities(record, scan)
         self.display = Display(record, scan, owner.frame_changed, self._on_drag)
         self.neighbours_follow = True
@@ -108,7 +103,7 @@ class FlowScan:
     @selected.setter
     def selected(self, name: str) -> None:
         self.check_open()
-        with self._owner.changing():
+        with self.owner.changing():
             self.display.selected = self._state.vessel(name).key
             self.display.draw_frame()
 
@@ -130,7 +125,7 @@ class FlowScan:
         return self.display.vessels[self._state.vessel(name).key]
 
     def colour(self, name: str) -> Colour:
-        return colour_of(self._state.vessel(name))
+        return colours_of(self._state.names)[self._state.vessel(name).name]
 
     def vessel_of(self, node: Node) -> str | None:
         """The name of the vessel that `node` shows, if any."""
@@ -146,7 +141,7 @@ class FlowScan:
             seed = markups.seed_from(seed, self.scan, self.frame)
         state = self._current()
         name = edits.unused_name(state) if name is None else edits.tidy_name(name)
-        with self._owner.changing():
+        with self.owner.changing():
             self._commit(edits.add_vessel(state, self._analyse(state.settings), name, seed))
             self.selected = name
         return self._state.vessel(name).name
@@ -168,9 +163,12 @@ class FlowScan:
         """Add the vessels of a contours.json made on this scan. Returns their names.
 
         They replace those of the same names, but only with `overwrite` if a correction is lost.
+        A scan with no vessels or settings yet takes the file's settings.
         """
         if not isinstance(saved, SavedContours):
-            saved = load_contours(saved, self.scan)
+            saved = read_study(saved).required_for(self.scan, str(saved))
+            if not (settings or self._state.vessels or self.settings != Settings()):
+                settings = saved.settings_with({"velocity_label": ORIGINAL_VELOCITY})
         if not overwrite:
             edits.protect_corrections(self._current(), saved)
         state = edits.add_saved(self._current(), saved)
@@ -252,13 +250,11 @@ class FlowScan:
         changed = {name for name in changes if getattr(old, name) != getattr(new, name)}
         if not changed:
             return
-        choose(METHODS, new.method, "segmentation method")
         state, analysis = replace(state, settings=new), self._analyse(new)
-        has_new_offset = changed & {"correct_offset", "offset_order", "phantom"}
         for vessel in state.vessels:
             is_automatic = vessel.seed is not None and not vessel.contours.edited
-            if changed & {"method", "shape_model"} or (has_new_offset and is_automatic):
-                state = edits.segment_again(state, analysis, vessel)
+            if changed & SEGMENTATION_OPTIONS or (changed & OFFSET_OPTIONS and is_automatic):
+                state = edits.follow_settings(state, analysis, vessel, old)
         self._commit(state)
 
     def add_velocity(
@@ -274,7 +270,7 @@ class FlowScan:
         JSON value to be saved with it.
         """
         self.check_open()
-        with self._owner.changing():
+        with self.owner.changing():
             self.velocities.store(name, velocity, vectors, details)
             if name == self.settings.velocity_label:
                 self._analysis = None
@@ -284,7 +280,7 @@ class FlowScan:
     def remove_velocity(self, name: str) -> None:
         """If it was the one measured, the original takes its place."""
         self.check_open()
-        with self._owner.changing():
+        with self.owner.changing():
             self.velocities.remove(name)
             self.follow_deletions()
 
@@ -305,7 +301,7 @@ class FlowScan:
     def _step(self, source: list[ScanState], target: list[ScanState]) -> None:
         present = self._current()
         if source:
-            with self._owner.changing():
+            with self.owner.changing():
                 self._enter(self._possible(source[-1]))
                 source.pop()
                 target.append(present)
@@ -346,7 +342,7 @@ class FlowScan:
 
     def _commit(self, state: ScanState) -> None:
         if (before := self._state) is not state:
-            with self._owner.changing():
+            with self.owner.changing():
                 self._enter(state)
                 self._past.append(before)
                 self._future.clear()
@@ -359,12 +355,12 @@ class FlowScan:
             for v in state.vessels
         }
         result = analysis.result(measured.values())
-        with self._owner.changing():
+        with self.owner.changing():
             write_state(self.record, self.scan, state, self._state)
             self._state, self.result = state, result
             self._analysis, self._measured = analysis, measured
             self.display.update(state, result)
-            self._owner.results_changed(self)
+            self.owner.results_changed(self)
 
     def _analyse(self, settings: Settings) -> Analysis:
         if self._analysis is not None and self._analysis.settings is settings:
@@ -381,10 +377,10 @@ class FlowScan:
 
     def _on_drag(self, nodes: VesselNodes) -> None:
         def apply() -> None:
-            with self._owner.changing():
+            with self.owner.changing():
                 try:
                     self.redraw(nodes.vessel.name, nodes.curve, follow=self.neighbours_follow)
                 finally:
                     self.selected = nodes.vessel.name  # and a refused drag springs back
 
-        self._owner.attempt(apply)
+        self.owner.attempt(apply)

@@ -13,8 +13,11 @@ from typing import TextIO
 
 import slicer
 
-from pcflow.cli import analysis_options, analyze, demo, scan_options
+from pcflow.cli import analyze, demo
 from pcflow.cli import filter as filter_command
+from pcflow.cli.options import options_from
+from pcflow.cli.saving import save_or_set_aside
+from pcflow.outputs import write_together
 from pcflow.scene import opening, packages
 from pcflow.scene.filtering.command import open_filtered
 from pcflow.values import PCFlowError
@@ -107,8 +110,9 @@ def _check_scene_request(words: list[str], path: Path) -> None:
 def _reopen(command: str, arguments: argparse.Namespace) -> opening.Reopened:
     if command == "demo":
         return opening.open_results(arguments.out)
-    settings, facts = analysis_options.settings_from(arguments), scan_options.scan_facts(arguments)
-    return opening.open_results(arguments.out, arguments.path, settings=settings, **facts)
+    given = options_from(arguments)  # the rest was saved, but a file or a model is only named
+    files = {n: given[n] for n in given.keys() & {"phantom", "shape_model", "magnitude_file"}}
+    return opening.open_results(arguments.out, arguments.path, **files)
 
 
 def _save_scene(words: list[str], path: Path) -> None:
@@ -120,11 +124,9 @@ def _save_scene(words: list[str], path: Path) -> None:
         open_filtered(arguments)
     elif differences := _reopen(words[0], arguments).differences:
         raise PCFlowError(f"No scene was saved. {' '.join(differences)}")
-    # Slicer cannot write under a hidden name, so the unfinished file gets a hidden folder.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        partial = Path(folder, path.name).resolve()
-        if not slicer.mrmlScene.WriteToMRB(str(partial)):
+    with tempfile.TemporaryDirectory() as scratch:
+        if not slicer.mrmlScene.WriteToMRB(str(file := Path(scratch, "scene.mrb"))):
             raise PCFlowError(f"Slicer could not write {path}. Check that there is free space.")
-        partial.replace(path)
+        scene = file.read_bytes()
+    save_or_set_aside(lambda folder: write_together({folder / path.name: scene}), path.parent)
     print(f"Saved the scene as {path}")

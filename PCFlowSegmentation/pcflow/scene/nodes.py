@@ -42,9 +42,9 @@ class SceneRecord:
         return record
 
     @classmethod
-    def in_scene(cls) -> list[Self]:
+    def in_scene(cls, module_name: str = MODULE_NAME) -> list[Self]:
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-        return [cls(node) for node in nodes if node.GetModuleName() == MODULE_NAME]
+        return [cls(node) for node in nodes if node.GetModuleName() == module_name]
 
     @property
     def name(self) -> str:

@@ -1,29 +1,32 @@
 """Scans from sequences that are already in the scene, and saved results opened for correction."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
 from pcflow import outputs, reading
-from pcflow.outputs import ScanReference, result_files
+from pcflow.outputs import SavedContours, ScanReference, result_files
 from pcflow.outputs.links import linked_sources
 from pcflow.pipeline import Settings
+from pcflow.pipeline.filtered_scan import filter_settings_of
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
+from pcflow.pipeline.study.request import Request, as_options
+from pcflow.pipeline.study.saved import OFFSET_OPTIONS
+from pcflow.reading.facts import Facts
 from pcflow.scene import images, space, studies
+from pcflow.scene.filtering import filters
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node
-from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.scene.workspaces import workspace
 from pcflow.values import FloatArray, Identity, PCFlowError, Scan
 from pcflow.values.privacy import Privacy
 
 MS_PER_INDEX_UNIT = {"ms": 1.0, "s": 1000.0}
-SAME_VOLUME_ML = 0.01
 
 
 def demo_scan() -> Scan:
@@ -49,7 +52,8 @@ def scan_from_nodes(magnitude: Node, phase: Node, patient_id: str = "", **facts:
     """
     first_magnitude, magnitude_frames = _frames(magnitude)
     first_phase, phase_frames = _frames(phase)
-    if not np.allclose(_ijk_to_ras(first_magnitude), _ijk_to_ras(first_phase), atol=0.05):
+    apart = space.ijk_to_ras(first_magnitude) - space.ijk_to_ras(first_phase)
+    if np.abs(apart[:, [0, 1, 3]]).max() > 0.05:
         raise PCFlowError(
             f"{magnitude.GetName()} and {phase.GetName()} lie in different places. "
             "Choose both from the same acquisition."
@@ -72,13 +76,6 @@ def _frames(cine: Node) -> tuple[Node, FloatArray]:
     if cine.IsA("vtkMRMLSequenceNode"):
         return cine.GetNthDataNode(0), images.read_sequence(cine)
     return cine, slicer.util.arrayFromVolume(cine)
-
-
-def _ijk_to_ras(volume: Node) -> FloatArray:
-    matrix = vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(matrix)
-    in_plane: FloatArray = slicer.util.arrayFromVTKMatrix(matrix)[:3, [0, 1, 3]]
-    return in_plane
 
 
 def _times_ms(cine: Node) -> FloatArray | None:
@@ -125,46 +122,30 @@ def open_results(
     folder = Path(folder).resolve()
     if sources := unanalysed_sources(folder):
         return _open_unanalysed(folder, sources, facts)
-    record, saved = outputs.read_results(folder), outputs.read_contours(folder)
-    try:
-        facts_of_scans = [
-            {name: one[name] for name in ("venc_cm_s", "rr_ms")} for one in record["scans"]
-        ]
-        choices = [one["settings"] for one in record["scans"]]
-        inputs = studies.inputs_from(record["settings"])
-        saved_ml = {(v["scan"], v["name"]): v["net_ml"] for v in record["vessels"].values()}
-        failures = [
-            f"{one['description'] or 'A scan'} gave no result, and is not opened: {one['reason']}"
-            for one in record["failed_scans"]
-        ]
-    except (KeyError, TypeError) as error:
-        raise PCFlowError(f"The results in {folder} are damaged. Save them again.") from error
-    if len(saved) != len(choices):
-        raise PCFlowError(f"The contours in {folder} are not those of its results. Open the scan.")
-
-    finder = _Finder(filter(None, _places(folder, source, search_source)), progress, facts)
-    scans = [finder.scan(one.scan, known) for one, known in zip(saved, facts_of_scans, strict=True)]
-    if any(scan is None for scan in scans):
+    request = Request(saved=outputs.read_study(folder), options=as_options(settings, facts))
+    places = filter(None, _places(folder, source, search_source))
+    finder = _Finder(places, progress, request.told(Facts))
+    scans = list(map(finder.scan, request.saved.scans))
+    if None in scans:
         raise ImagesNotFoundError(
             f"The images behind the results in {folder} were not found. "
             "Give the folder that was analysed."
         )
-    differences: list[str] = []
+    notes: list[str] = []
     with workspace().changing():
         opened = [workspace().add(scan) for scan in filter(None, scans)]
-        for flow_scan, contours, chosen in zip(opened, saved, choices, strict=True):
-            wanted = settings or _settings(chosen, finder, differences)
-            flow_scan.open_contours(contours, wanted, overwrite=overwrite)
+        for flow_scan, saved in zip(opened, request.saved.scans, strict=True):
+            wanted = saved.settings_with(_phantom(saved, request, finder, notes))
+            unfiltered = replace(wanted, velocity_label=ORIGINAL_VELOCITY, velocity_filter=None)
+            flow_scan.open_contours(saved, unfiltered, overwrite=overwrite)
+            if made_by := filter_settings_of(wanted):
+                filters().of_scan(flow_scan).apply(made_by)
+                filters().of_scan(flow_scan).measure_filtered()
             flow_scan.results_folder = folder
-        studies.set_inputs(opened[0], inputs)
+        studies.set_inputs(opened[0], request.inputs)
         workspace().show(opened[0])
-    for (index, name), net_ml in saved_ml.items():
-        vessel = opened[index].result.vessels.get(name)
-        if vessel and abs(vessel.flow.net_ml - net_ml) > SAME_VOLUME_ML:
-            differences.append(
-                f"{name} was saved with {net_ml:.2f} ml and now has {vessel.flow.net_ml:.2f} ml."
-            )
-    return Reopened(opened, differences, failures)
+    notes += request.saved.differences([one.result for one in opened], request.inputs)
+    return Reopened(opened, notes, list(request.saved.failures))
 
 
 def unanalysed_sources(folder: str | PathLike[str]) -> list[Path]:
@@ -208,59 +189,28 @@ class _Finder:
         self._places, self._progress, self._facts = places, progress, facts
         self._entries: list[reading.ScanEntry] = []
 
-    def scan(self, wanted: ScanReference, known: dict[str, float]) -> Scan | None:
+    def scan(self, wanted: SavedContours) -> Scan | None:
         for flow_scan in workspace().scans:
-            if wanted.difference(ScanReference.of(flow_scan.scan)) is None:
+            if wanted.scan.difference(ScanReference.of(flow_scan.scan)) is None:
                 return flow_scan.scan
         entries: Sequence[reading.ScanEntry] = self._entries
-        while (scan := self._among(entries, wanted, known)) is None:
+        while True:
+            for entry in entries:
+                if not entry.problem and (scan := wanted.load(entry, self._facts, {*self._facts})):
+                    return scan
             if (place := next(self._places, None)) is None:
                 return None
             entries = reading.find(place, progress=self._progress)
             self._entries += entries
-        return scan
-
-    def _among(
-        self, entries: Sequence[reading.ScanEntry], wanted: ScanReference, known: dict[str, float]
-    ) -> Scan | None:
-        for entry in entries:
-            is_like = (entry.identity.series_uid, entry.image_shape) == (
-                wanted.series_uid,
-                wanted.image_shape,
-            )
-            if is_like and not entry.problem:
-                scan = self._load(entry, known)
-                if wanted.difference(ScanReference.of(scan)) is None:
-                    return scan
-        return None
-
-    def _load(self, entry: reading.ScanEntry, known: dict[str, float]) -> Scan:
-        """State a saved fact only where the files lack it or differ: stating one is warned of."""
-        facts = dict(self._facts)
-        while True:
-            try:
-                scan = entry.load(**facts)
-                needed = [name for name in known if getattr(scan, name) != known[name]]
-            except reading.MissingFactError as error:
-                needed = [name for name in error.facts if name in known]
-                if not set(needed) - set(facts):
-                    raise
-            if not set(needed) - set(facts):
-                return scan
-            facts = {name: known[name] for name in needed} | facts
 
 
-def _settings(chosen: dict[str, Any], finder: _Finder, notes: list[str]) -> Settings:
-    changes = {
-        name: chosen[name] for name in ("method", "correct_offset", "offset_order", "unwrap")
-    }
-    phantom = None
-    if chosen["phantom"]:
-        phantom = finder.scan(ScanReference.from_record(chosen["phantom"]), {})
-        if phantom is None:
+def _phantom(
+    saved: SavedContours, request: Request, finder: _Finder, notes: list[str]
+) -> dict[str, Any]:
+    """The settings that were told, and the saved phantom unless they replace it."""
+    told = request.told(Settings)
+    if (record := (saved.settings or {}).get("phantom")) and not told.keys() & OFFSET_OPTIONS:
+        told["phantom"] = finder.scan(SavedContours(ScanReference.from_record(record), {}))
+        if told["phantom"] is None:
             notes.append("The phantom scan was not found: choose it under Corrections.")
-    if chosen["shape_model"]:
-        notes.append("These contours came from a shape model of your own, which is not loaded.")
-    if chosen["velocity_label"] != ORIGINAL_VELOCITY:
-        notes.append(f"The saved numbers are of the {chosen['velocity_label']} velocity.")
-    return Settings(phantom=phantom, **changes)
+    return told

@@ -44,11 +44,14 @@ def distance_from_slice_mm(scan: Scan, ras: ArrayLike) -> FloatArray:
     return distance_mm
 
 
+def ijk_to_ras(volume: Node) -> FloatArray:
+    volume.GetIJKToRASMatrix(matrix := vtk.vtkMatrix4x4())
+    return np.asarray(slicer.util.arrayFromVTKMatrix(matrix))
+
+
 def volume_geometry(volume: Node) -> tuple[Placement, tuple[float, float]]:
     """A one-slice volume's placement, and its spacing between rows and between columns."""
-    matrix = vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(matrix)
-    *axes, origin = slicer.util.arrayFromVTKMatrix(matrix)[:3].T * LPS_TO_RAS
+    *axes, origin = ijk_to_ras(volume)[:3].T * LPS_TO_RAS
     x_mm, y_mm, thickness_mm = (float(np.linalg.norm(axis)) for axis in axes)
     placement = Placement(
         as_vector(origin, "The origin"),

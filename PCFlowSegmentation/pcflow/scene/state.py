@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +12,18 @@ from pcflow.pipeline import Settings
 from pcflow.scene import images
 from pcflow.scene.nodes import SceneRecord
 from pcflow.segmentation import ShapeModel
-from pcflow.values import Box, Contours, FloatArray, Outline, PCFlowError, Point, Scan, Seed
+from pcflow.values import Contours, FloatArray, PCFlowError, Scan, Seed
+from pcflow.values.seeds import seed_from_record, seed_record
 
-ORIGINAL_VELOCITY = Settings().velocity_label
 PHANTOM = "Phantom"
-SEED_KINDS: dict[str, type[Seed]] = {kind.__name__: kind for kind in (Point, Box, Outline)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class VesselState:
-    """`key` picks the vessel's nodes and colour. `seed` is None for found or opened contours.
+    """`key` picks the vessel's nodes. `seed` is None for found or opened contours.
 
     `handles` holds, for frames corrected by dragging, the (handle, 2) pixel points as they were
-    left.
+    left. `earlier` are its contours under other settings, until it is drawn on or marked again.
     """
 
     key: int
@@ -33,6 +32,7 @@ class VesselState:
     seed: Seed | None = None
     flip: bool = False
     handles: Mapping[int, FloatArray] = field(default_factory=dict)
+    earlier: Mapping[Settings, Contours] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,9 @@ class ScanState:
         return replace(self, vessels=(*self.vessels, vessel))
 
     def with_changed(self, vessel: VesselState, **changes: Any) -> Self:
-        changed = replace(vessel, **changes)
+        changed = replace(
+            replace(vessel, earlier={}) if "contours" in changes else vessel, **changes
+        )
         return replace(
             self, vessels=tuple(changed if v.key == vessel.key else v for v in self.vessels)
         )
@@ -106,12 +108,9 @@ def read_state(record: SceneRecord, scan: Scan) -> ScanState:
 
 
 def _vessel_entry(vessel: VesselState) -> dict[str, Any]:
-    seed = vessel.seed
-    arguments = {} if seed is None else asdict(seed)
     return {
         "key": vessel.key,
-        "seed_kind": seed and type(seed).__name__,
-        "seed": {name: np.asarray(value).tolist() for name, value in arguments.items()},
+        **seed_record(vessel.seed),
         "handles": {frame: points.tolist() for frame, points in vessel.handles.items()},
     }
 
@@ -123,7 +122,7 @@ def _read_vessel(record: SceneRecord, scan: Scan, entry: dict[str, Any]) -> Vess
         key=entry["key"],
         name=name,
         contours=contours,
-        seed=entry["seed_kind"] and SEED_KINDS[entry["seed_kind"]](**entry["seed"]),
+        seed=seed_from_record(entry),
         flip=name in saved.flipped,
         handles={int(frame): np.array(points) for frame, points in entry["handles"].items()},
     )

@@ -1,15 +1,18 @@
 """The scans in the scene that belong to one examination, their quantities and their files."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from pcflow import outputs
-from pcflow.outputs import contour_files, result_files
-from pcflow.outputs.saving import saved_contours
+from pcflow.outputs.saving import protect
+from pcflow.outputs.writing import InTheWayError
+from pcflow.pipeline import Result
 from pcflow.pipeline.study import Study, StudyInputs, combine
+from pcflow.scene import charts
+from pcflow.scene.filtering import stored
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.workspaces import workspace
 from pcflow.values import PCFlowError
@@ -24,20 +27,12 @@ def scans_of(flow_scan: FlowScan) -> list[FlowScan]:
 
     if not any(key(flow_scan)):
         return [flow_scan]
-    return [member for member in workspace().scans if key(member) == key(flow_scan)]
+    return [member for member in flow_scan.owner.scans if key(member) == key(flow_scan)]
 
 
 def inputs_of(flow_scan: FlowScan) -> StudyInputs:
     saved = (member.record.read("StudyInputs") for member in scans_of(flow_scan))
-    values = next(filter(None, saved), None)
-    return StudyInputs() if values is None else inputs_from(values)
-
-
-def inputs_from(values: dict[str, Any]) -> StudyInputs:
-    """From JSON that holds the fields of `StudyInputs`, among others."""
-    known = {name: values[name] for name in asdict(StudyInputs())}
-    known["path_ends"] = tuple(known["path_ends"])
-    return StudyInputs(**known)
+    return StudyInputs(**next(filter(None, saved), {}))
 
 
 def set_inputs(flow_scan: FlowScan, inputs: StudyInputs) -> None:
@@ -49,10 +44,27 @@ def set_inputs(flow_scan: FlowScan, inputs: StudyInputs) -> None:
 
 def study_of(flow_scan: FlowScan, inputs: StudyInputs | None = None) -> Study:
     """The study's scans that have vessels, combined under its own inputs or those given."""
-    results = [member.result for member in scans_of(flow_scan) if member.result.vessels]
+    results = [_result_of(member) for member in scans_of(flow_scan) if member.result.vessels]
     if not results:
         raise PCFlowError("Nothing is measured yet. Add a vessel first.")
     return combine(results, inputs or inputs_of(flow_scan))
+
+
+def _result_of(member: FlowScan) -> Result:
+    """With the filter named, so that the saved numbers can be made again without the scene."""
+    made_by = stored.filter_of(member.record, member.settings.velocity_label)
+    return replace(member.result, settings=replace(member.settings, velocity_filter=made_by))
+
+
+def write_tables(scans: list[FlowScan]) -> None:
+    """Each scan's table holds what its whole study says, so any change may alter it."""
+    for member in scans:
+        if table := member.record.get("Results"):
+            try:
+                study = study_of(member)
+            except PCFlowError:  # the Study section says why
+                study = combine([member.result])
+            charts.write_results(table, member.result, study)
 
 
 def repeats_in(flow_scan: FlowScan) -> list[tuple[str, int]]:
@@ -82,21 +94,9 @@ def save(flow_scan: FlowScan, folder: str | PathLike[str], **options: Any) -> li
 
 
 def at_stake(flow_scan: FlowScan, folder: Path) -> str | None:
-    """What saving into `folder` would destroy, other than older numbers of the same scans."""
-    if (
-        not (folder / result_files.FILE_NAME).exists()
-        and not (folder / contour_files.FILE_NAME).exists()
-    ):
-        return None
-    ours = [saved_contours(result) for result in study_of(flow_scan).results]
+    """What `save` would destroy in `folder` only with `overwrite`."""
     try:
-        theirs = outputs.read_contours(folder)
-    except PCFlowError:
-        return "results that cannot be read"
-    if not all(contour_files.saved_for(entry.scan, ours) for entry in theirs):
-        return "the results of another scan"
-    try:
-        contour_files.protect_edits(folder / contour_files.FILE_NAME, ours)
-    except PCFlowError:
-        return "corrected contours that differ from the present ones"
+        protect(folder, study_of(flow_scan))
+    except InTheWayError as error:
+        return error.work.replace("edited", "corrected", 1)  # the panel's word
     return None

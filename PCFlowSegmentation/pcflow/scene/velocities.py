@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
 from pcflow.scene import images
 from pcflow.scene.nodes import Node, SceneRecord
-from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.values import FloatArray, PCFlowError, Scan
 
 

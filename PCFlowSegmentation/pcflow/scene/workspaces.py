@@ -132,6 +132,8 @@ class Workspace:
 
         The views render once, after the requests to render that Slicer has queued meanwhile.
         """
+        from pcflow.scene.studies import write_tables  # which imports this module
+
         application = slicer.modules.sequences.logic().GetMRMLApplicationLogic()
         if self._depth == 0:
             application.PauseRender()
@@ -142,6 +144,7 @@ class Workspace:
             self._depth -= 1
             if self._depth == 0:
                 EventLoop.later(application.ResumeRender)
+                write_tables(self.scans)
                 for listener in list(self.listeners):
                     listener.changed()
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from pcflow.segmentation.cycle import refined_contours
 from pcflow.segmentation.cycle.locating import locate
-from pcflow.segmentation.methods import DEFAULT_METHOD, segment
+from pcflow.segmentation.methods import DEFAULT_METHOD, segment, with_origin
 from pcflow.segmentation.request import SegmentRequest
 from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
@@ -90,7 +90,7 @@ def _segment_peaks(
             track = locate(request := SegmentRequest(scan, click, shape_model=shape_model))
             if holds_another(track.walls_mm[0] / scan.spacing_xy_mm, *too_small):
                 continue
-            contours = refined_contours(request, track)
+            contours = with_origin(refined_contours(request, track), DEFAULT_METHOD, request)
         except PCFlowError:  # a peak of noise
             continue
         if is_trusted(contours):

@@ -11,6 +11,7 @@ from pcflow.segmentation.seeding import check_seed
 from pcflow.segmentation.shape_model import ShapeModel
 from pcflow.values import Contours, FloatArray, Scan, Seed, polygons
 from pcflow.values.errors import choose
+from pcflow.values.seeds import seed_record
 
 # Each is a function from a SegmentRequest to Contours, imported on first use.
 METHODS = {
@@ -48,11 +49,19 @@ def segment(
     keep = keep if keep is not None and keep.edited else None
     if keep is not None:
         keep.coverage(scan)  # refuses contours that do not fit this scan
-    found: Contours = run(SegmentRequest(scan, seed, keep, shape_model))
+    request = SegmentRequest(scan, seed, keep, shape_model)
+    found = with_origin(run(request), method, request)
     if (confidence := found.confidence) is None:
         confidence = Evidence.of(scan, found).confidence
         found = replace(found, confidence=confidence)
     return found if keep is None else _with_kept_frames(found, confidence, keep)
+
+
+def with_origin(found: Contours, method: str, request: SegmentRequest) -> Contours:
+    model = request.shape_model and request.shape_model.fingerprint
+    origin = {"method": method, "shape_model": model, **seed_record(request.seed)}
+    object.__setattr__(found, "origin", origin)  # they are new, and a copy is checked all over
+    return found
 
 
 def _with_kept_frames(found: Contours, confidence: FloatArray, keep: Contours) -> Contours:

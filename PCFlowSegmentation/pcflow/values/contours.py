@@ -1,7 +1,7 @@
 """A vessel's wall in every frame."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,11 +58,14 @@ class Contours:
         The frames that a person drew.
     confidence : (frame,) array, optional
         From 0 to 1: how well the image supports each frame's contour, if the method says.
+    origin : dict, optional
+        The `method`, `shape_model` and `seed` that made the frames which nobody drew.
     """
 
     points: FloatArray
     edited: frozenset[int] = frozenset()
     confidence: FloatArray | None = None
+    origin: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         points = frozen_array(self.points, "The contour", np.float64)

@@ -5,6 +5,8 @@ harmless is kept: the words of harmless_words.txt, single letters, small numbers
 results show anyway. The rest becomes X.
 """
 
+import hashlib
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -124,6 +126,11 @@ def has_real_name(person: Identity) -> bool:
     return len(words) > is_id
 
 
+def tells_apart(patient_id: str) -> bool:
+    """False for what an anonymiser gives everyone: no ID, a word, zeros, or ANON1."""
+    return bool(re.search("[1-9]", patient_id)) and "anon" not in patient_id.lower()
+
+
 def _shows(text: str, birth_date: str) -> bool:
     """Whether `text` has the year, or the day with the month or the year's last digits."""
     if not (date := re.fullmatch(r"(\d\d(\d\d))\D?(\d\d)\D?(\d\d)", birth_date)):
@@ -150,3 +157,8 @@ def _words(text: str) -> list[str]:
 def _printable(text: str) -> str:
     """File names that are not UTF-8 come with characters that cannot be written."""
     return re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def name_digest(name: str) -> str:
+    """Enough to pick a name out of one folder, and too little to tell it from countless others."""
+    return hashlib.sha256(os.fsencode(name)).hexdigest()[:5]

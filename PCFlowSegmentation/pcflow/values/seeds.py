@@ -1,6 +1,7 @@
 """How a user points at a vessel. All in pixels; without `frame`, the data choose one."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -79,3 +80,13 @@ class Outline:
 
 
 Seed = Point | Box | Outline
+
+
+def seed_record(seed: Seed | None) -> dict[str, Any]:
+    arguments = {name: np.asarray(v).tolist() for name, v in (asdict(seed) if seed else {}).items()}
+    return {"seed_kind": seed and type(seed).__name__, "seed": arguments}
+
+
+def seed_from_record(record: dict[str, Any]) -> Seed | None:
+    kinds: dict[str, type[Seed]] = {kind.__name__: kind for kind in (Point, Box, Outline)}
+    return kinds[record["seed_kind"]](**record["seed"]) if record.get("seed_kind") else None

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -175,6 +176,25 @@ def test_the_result_follows_every_change_and_its_undoing(logic, swirl, change, m
     assert fields.texts(assert_current(swirl)) == first
     swirl.redo()
     assert fields.texts(assert_current(swirl)) == fields.texts(expected)
+
+
+def test_filtered_numbers_come_back_from_their_files(logic, swirl, tmp_path):
+    from pcflow.scene import opening, studies
+
+    logic.filter_scan(swirl.record.node, method="vmf", norm=float("inf"), window=5)
+    original = cases.net_volumes(swirl)
+    logic.measure_filtered(swirl.record.node)
+    filtered = cases.net_volumes(swirl)
+    assert filtered != pytest.approx(original, abs=1e-3)
+    studies.save(swirl, tmp_path, report=False)
+    logic.remove(swirl.record.node)
+    assert opening.open_results(tmp_path).differences == []
+    assert cases.net_volumes(swirl) == filtered
+
+    entry = Mock(identity=swirl.scan.identity, image_shape=swirl.scan.image_shape)
+    entry.load.return_value = swirl.scan
+    again = pcflow.analyze_study([entry], saved=pcflow.read_study(tmp_path))
+    assert {name: v.flow.net_ml for name, v in again.vessels.items()} == pytest.approx(filtered)
 
 
 def test_patient_vectors_follow_the_contours(logic, swirl):

@@ -10,7 +10,10 @@ import numpy as np
 
 from pcflow.outputs import contour_files, result_files
 from pcflow.outputs.formats import Record
+from pcflow.outputs.reopening import as_measured
 from pcflow.outputs.saving import MASKS_NAME
+from pcflow.outputs.writing import WORK_NAME, settle
+from pcflow.pipeline.study.saved import SavedContours
 from pcflow.reading import LabelMasks, read_masks
 from pcflow.reading.volumes import SUFFIX
 from pcflow.values import Contours, FloatArray, PCFlowError, pixel_coverage
@@ -22,18 +25,18 @@ SAVED_NAMES = (result_files.FILE_NAME, contour_files.FILE_NAME)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Drawn:
-    """One vessel. Saved work has a `scan`; a mask has only its own grid.
-
-    `numbers` and `scan_record` are its entries in results.json, if it has any.
-    """
+    """One vessel. A mask has only its own grid. `numbers` are its entry in results.json."""
 
     name: str
-    scan: ScanReference | None = None
+    saved: SavedContours | None = None
     contours: Contours | None = None
     mask: LabelMasks | None = None
     flipped: bool = False
     numbers: Record = field(default_factory=dict)
-    scan_record: Record = field(default_factory=dict)
+
+    @property
+    def scan(self) -> ScanReference | None:
+        return self.saved.scan if self.saved else None
 
     @property
     def spacing_mm(self) -> tuple[float, float] | None:
@@ -71,6 +74,9 @@ def find_cases(path: Path) -> dict[str, list[Path]]:
     saved: dict[str, list[Path]] = defaultdict(list)
     masks: dict[str, list[Path]] = defaultdict(list)
     for parent, folders, names in os.walk(path):
+        if WORK_NAME in folders:
+            settle(Path(parent))
+            names[:] = next(os.walk(parent))[2]
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         parts = Path(parent).relative_to(path).parts
         for name in sorted(names):
@@ -123,22 +129,16 @@ def read_outlines(file: Path) -> list[Drawn]:
 
 def _contours(file: Path) -> list[Drawn]:
     return [
-        Drawn(name=name, scan=saved.scan, contours=contours, flipped=name in saved.flipped)
+        Drawn(name=name, saved=saved, contours=contours, flipped=name in saved.flipped)
         for saved in contour_files.read_contours(file)
         for name, contours in saved.contours.items()
     ]
 
 
 def _measured(record: Record, vessel: Record, drawn: list[Drawn]) -> Drawn:
-    scan_record = record["scans"][vessel["scan"]]
-    scan = ScanReference.from_record(scan_record)
-    measured = Drawn(
-        name=vessel["name"],
-        scan=scan,
-        flipped=vessel["flipped"],
-        numbers=vessel,
-        scan_record=scan_record,
-    )
+    saved = as_measured(record, vessel["scan"])
+    scan = saved.scan
+    measured = Drawn(name=vessel["name"], saved=saved, flipped=vessel["flipped"], numbers=vessel)
     if not drawn:
         return measured
     for one in drawn:

@@ -9,19 +9,14 @@ from pcflow.outputs.comparison.cases import Drawn, StudySide, find_cases, read_c
 from pcflow.outputs.comparison.labels import Cases, label_alike
 from pcflow.outputs.comparison.matching import Match, difference, match_vessels
 from pcflow.outputs.comparison.measuring import Images
-from pcflow.outputs.comparison.statistics import (
-    SCORES,
-    STUDY,
-    STUDY_QUANTITIES,
-    VESSEL_QUANTITIES,
-    Comparison,
-    Pair,
-)
+from pcflow.outputs.comparison.statistics import SCORES, STUDY, Comparison, Pair
 from pcflow.outputs.formats import Record
 from pcflow.outputs.links import FILE_NAME, linked_sources
+from pcflow.pipeline.study.saved import SEGMENTATION_OPTIONS
 from pcflow.reading.sources import PathLike, as_paths
 from pcflow.values import PCFlowError
 from pcflow.values.privacy import Privacy
+from pcflow.values.quantities import Scope, definitions
 
 NOTES_IN_AN_ERROR = 5
 
@@ -120,7 +115,7 @@ class _Comparer:
             for text in _unmatched(side, [v for v in own.vessels if v not in matched], other)
         ]
         pairs = [self._pair(label, match, (a, b)) for match in matches]
-        if pairs and (values := _both(STUDY_QUANTITIES, a.quantities, b.quantities)):
+        if pairs and (values := _both(Scope.STUDY, a.quantities, b.quantities)):
             pairs.append(Pair(study=label, vessel=STUDY, scores={}, values=values))
         return pairs
 
@@ -135,7 +130,11 @@ class _Comparer:
                 ]
             except PCFlowError as error:
                 self._notes.append((label, f"The flow in {match.name} is not compared. {error}"))
-        values = _both(VESSEL_QUANTITIES, *numbers)
+        for name, words in a.saved.differences(b.saved).items() if a.saved and b.saved else ():
+            note = label, "Measured differently: {} is {} in A and {} in B.".format(*words)
+            if name not in SEGMENTATION_OPTIONS and note not in self._notes:
+                self._notes.append(note)
+        values = _both(Scope.VESSEL, *numbers)
         scores, frames = {}, 0
         if overlap is not None:
             scores = {name: float(getattr(overlap, name).mean()) for name in SCORES}
@@ -185,5 +184,6 @@ def _unmatched(side: str, vessels: list[Drawn], other: StudySide) -> Iterator[st
             yield f"Only {side} has {vessel.name}."
 
 
-def _both(keys: Record, a: Record, b: Record) -> dict[str, tuple[float, float]]:
+def _both(scope: Scope, a: Record, b: Record) -> dict[str, tuple[float, float]]:
+    keys = [row.key for row in definitions(scope) if row.compare]
     return {key: (a[key], b[key]) for key in keys if None not in (a.get(key), b.get(key))}

@@ -1,17 +1,32 @@
 """What the user knows about a study and the images do not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from pcflow.values import PCFlowError
 from pcflow.values.arrays import finite_number
+from pcflow.values.options import numbers_by_name, option, vessel_names
 
 # Wide enough for a premature baby, narrow enough to catch metres and grams.
 HEIGHT_RANGE_CM = (20.0, 280.0)
 WEIGHT_RANGE_KG = (0.3, 500.0)
 PULSE_PRESSURE_RANGE_MMHG = (1.0, 250.0)
 PATH_LENGTH_RANGE_MM = (20.0, 2000.0)
+
+
+def _pressures(text: str) -> Any:
+    pressures = numbers_by_name(text, float, "--pulse-pressure 40, or MPA=15")
+    if "" in pressures and len(pressures) > 1:
+        raise PCFlowError("Give one --pulse-pressure without a name, or a name with each.")
+    return pressures.get("", pressures)
+
+
+def _series(text: str) -> dict[str, int]:
+    if "" in (series := numbers_by_name(text, int, "--use AAo=5")):
+        raise PCFlowError("--use needs a vessel and a series, as in --use AAo=5.")
+    return series
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,14 +48,26 @@ class StudyInputs:
         For a vessel that was measured in several scans, the series that enters the quantities.
     """
 
-    height_cm: float | None = None
-    weight_kg: float | None = None
-    pulmonary: Sequence[str] = ()
-    systemic: Sequence[str] = ()
-    pulse_pressure_mmhg: float | Mapping[str, float] | None = None
-    path_length_mm: float | None = None
-    path_ends: tuple[str, str] = ("AAo", "DAo")
-    use_series: Mapping[str, int] = field(default_factory=dict)
+    height_cm: float | None = option("--height", float, "cm", "the height")
+    weight_kg: float | None = option("--weight", float, "kg", "the weight")
+    pulmonary: Sequence[str] = option(
+        "--qp", vessel_names, "", "the vessels of Qp, as RPA+LPA (default: MPA)", default=()
+    )
+    systemic: Sequence[str] = option(
+        "--qs", vessel_names, "", "the vessels of Qs, as SVC+DAo (default: AAo)", default=()
+    )
+    pulse_pressure_mmhg: float | Mapping[str, float] | None = option(
+        "--pulse-pressure", _pressures, "mmHg", "the pulse pressure, for distensibility"
+    )
+    path_length_mm: float | None = option(
+        "--path-length", float, "mm", "the path length, for pulse wave velocity"
+    )
+    path_ends: tuple[str, str] = option(
+        "--path-ends", vessel_names, "", "the path's ends, as AAo,DAo", default=("AAo", "DAo")
+    )
+    use_series: Mapping[str, int] = option(
+        "--use", _series, "", "the scan that speaks for a vessel, as AAo=5", default_factory=dict
+    )
 
     def __post_init__(self) -> None:
         store = partial(object.__setattr__, self)
@@ -48,7 +75,7 @@ class StudyInputs:
         store("weight_kg", _within(self.weight_kg, WEIGHT_RANGE_KG, "weight", "kg"))
         length_mm = _within(self.path_length_mm, PATH_LENGTH_RANGE_MM, "path length", "mm")
         store("path_length_mm", length_mm)
-        for side in ("pulmonary", "systemic"):
+        for side in ("pulmonary", "systemic", "path_ends"):
             names = getattr(self, side)
             store(side, (names,) if isinstance(names, str) else tuple(names))
 

@@ -1,28 +1,26 @@
 """Analysing every flow scan of a study."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from pcflow.pipeline.analysis import analyze
-from pcflow.pipeline.results import Result, Settings
+from pcflow.pipeline.analysis import Analysis
+from pcflow.pipeline.filtered_scan import filter_settings_of, filtered_scan
+from pcflow.pipeline.filtering import filter_vessel
+from pcflow.pipeline.results import Result
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY, Settings
 from pcflow.pipeline.study.combining import check_one_study, combine
 from pcflow.pipeline.study.inputs import StudyInputs
+from pcflow.pipeline.study.request import OPTIONS, Mention, Request, as_options
 from pcflow.pipeline.study.results import FailedScan, Study
-from pcflow.reading import FACTS, MissingFactError, ScanEntry, find_some
+from pcflow.pipeline.study.saved import SEGMENTATION_OPTIONS, SavedContours, SavedStudy, load_asking
+from pcflow.reading import MissingFactError, ScanEntry, find_some, listing, select
+from pcflow.reading.facts import Facts
 from pcflow.values import Contours, PCFlowError, Scan, Seed
-from pcflow.values.errors import choose
 from pcflow.values.privacy import saved_description
 
-
-@dataclass(frozen=True)
-class Plan:
-    """What to do with one scan, as for `analyze`. Without seeds, its vessels are found."""
-
-    seeds: Mapping[str, Seed | Contours] | None = None
-    keep: Mapping[str, Contours] = field(default_factory=dict)
-    flip: Collection[str] = ()
+Progress = Callable[[int, int], None]
 
 
 def analyze_study(
@@ -31,13 +29,13 @@ def analyze_study(
     *,
     settings: Settings | None = None,
     facts: Mapping[str, Any] | None = None,
-    plan: Callable[[ScanEntry, Scan], Plan | None] | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    saved: SavedStudy | None = None,
+    progress: Progress | None = None,
 ) -> Study:
     """Find and measure the vessels in all the flow scans of one examination.
 
     A scan that cannot be loaded, or in which nothing is found, becomes one of `Study.failures`
-    and a warning. It is an error if no scan gives a result, or if a scan with seeds does not.
+    and a warning. It is an error if no scan gives a result.
 
     Parameters
     ----------
@@ -46,75 +44,129 @@ def analyze_study(
     facts
         As for `pcflow.load`. Scans differ in VENC and timing, so among several a fact reaches
         only those that lack it.
-    plan
-        Gives each scan's seeds and flips, or None to leave that scan out.
+    saved
+        From `pcflow.read_study`: measure its contours again, with its inputs, settings and facts
+        wherever none are given here.
     progress
         Called with (scans done, scans in all).
     """
     entries = find_some(source) if isinstance(source, str | os.PathLike) else list(source)
-    settings = settings or Settings()
-    facts = {name: value for name, value in (facts or {}).items() if value is not None}
-    check_one_study([entry.identity for entry in entries])
-    if len(entries) > 1 and settings.phantom is not None:
-        raise PCFlowError("A phantom fits one plane. Choose the scan that it is for (--series).")
+    options = as_options(inputs, settings, facts)
+    return fulfil(Request(saved=saved or SavedStudy(), options=options), entries, progress)
 
-    results, failures = [], []
-    needed: set[str] = set(facts) if len(entries) == 1 else set()
+
+def fulfil(
+    request: Request, entries: Sequence[ScanEntry], progress: Progress | None = None
+) -> Study:
+    """The study that `request` asks for. Whatever in it cannot be followed is an error.
+
+    Only where `entries` is a single scan may the saved contours of other scans go unused.
+    """
+    request.check()
+    check_one_study([entry.identity for entry in entries])
+    is_alone, facts = len(entries) == 1, request.told(Facts)
+    if request.options.get("phantom") and not is_alone:
+        raise PCFlowError("A phantom fits one plane. Choose the scan that it is for (--series).")
+    named = {_scan_of(one, entries) for one in (*request.seeds, *request.flip, *request.no_flip)}
+    searches = not request.seeds and not request.saved.scans
+
+    results, failures, unused = [], [], list(request.saved.scans)
+    idle = set() if request.is_for_cohort else set(facts)
     for done, entry in enumerate(entries, 1):
-        chosen = None
+        saved, used = None, set(idle) if is_alone else set()
         try:
-            scan = entry.load(**facts) if len(entries) == 1 else load_asking(entry, facts, needed)
-            if chosen := Plan() if plan is None else plan(entry, scan):
-                results.append(_follow(scan, chosen, settings))
+            loaded = ((one, one.load(entry, facts, used)) for one in unused)
+            saved, scan = next((pair for pair in loaded if pair[1]), (None, None))
+            scan = scan or load_asking(entry, {name: facts[name] for name in used}, facts, used)
+            if is_alone and unused:
+                saved = request.saved.required_for(scan, "the file")
+            unused = [one for one in unused if one is not saved and not is_alone]
+            if searches or saved or entry in named:
+                results.append(_analyse(scan, saved, request, _chooser(entry, entries)))
         except PCFlowError as error:
-            if len(entries) == 1 and isinstance(error, MissingFactError):
+            if is_alone and isinstance(error, MissingFactError):
                 raise MissingFactError(entry.without_names(error.cause), *error.facts) from None
             identity, reason = entry.identity, entry.without_names(str(error))
-            if len(entries) == 1:
+            if is_alone:
                 raise error if reason == str(error) else PCFlowError(reason) from None
             failures.append(FailedScan(identity.series_number, saved_description(identity), reason))
-            if chosen and chosen != Plan():
+            if saved or entry in named:
                 raise PCFlowError(str(failures[-1])) from None
+        idle -= used
         if progress is not None:
             progress(done, len(entries))
-    if results and (
-        idle := [choose(FACTS, name, "fact").flag for name in facts if name not in needed]
-    ):
+
+    problems = [
+        f"The contours of {', '.join(saved.contours)} were made on a scan that is not here, or "
+        "does not load. Give the whole study, or choose one scan with --series."
+        for saved in unused
+    ]
+    if problems or not results:
         raise PCFlowError(
-            f"None of the {len(entries)} scans lacks what {', '.join(idle)} gives. "
+            "\n".join([*(problems or ["No scan gave a result."]), *map(str, failures)])
+        )
+    if idle:
+        raise PCFlowError(
+            f"None of the {len(entries)} scans lacks what "
+            f"{', '.join(OPTIONS[name].flag for name in sorted(idle))} gives. "
             "To overrule a scan's own value, choose it with --series."
         )
-    if not results:
-        raise PCFlowError("\n".join(["No scan gave a result.", *map(str, failures)]))
-    return combine(results, inputs, failures)
+    if len(results) < len(request.saved.scans):  # inputs that name vessels were for all of them
+        numbers = {name: v for name, v in request.saved.inputs.items() if isinstance(v, float)}
+        request = replace(request, saved=SavedStudy(inputs=numbers))
+    return combine(results, request.inputs, failures)
 
 
-def load_asking(entry: ScanEntry, facts: Mapping[str, Any], needed: set[str]) -> Scan:
-    """Load with only the facts that the scan asks for, and add those to `needed`."""
-    used: dict[str, Any] = {}
-    while True:
-        try:
-            return entry.load(**used)
-        except MissingFactError as missing:
-            answers = {name: facts[name] for name in missing.facts if name in facts.keys() - used}
-            if not answers:
-                raise
-            if "cm_s_per_unit" in answers:
-                answers["zero_value"] = facts.get("zero_value")
-            used |= answers
-            needed.update(answers)
+def _scan_of(mention: Mention, entries: Sequence[ScanEntry]) -> ScanEntry:
+    if mention.series is None and len(entries) > 1:
+        raise PCFlowError(
+            f"There are {len(entries)} flow scans, and {mention.name} could be in any. Choose one "
+            f"with --series NUMBER, write {mention.name}@NUMBER, or give its series in a batch's "
+            f"table:\n{listing(entries)}"
+        )
+    return select(entries, mention.series)
 
 
-def _follow(scan: Scan, plan: Plan, settings: Settings) -> Result:
-    return analyze(
-        scan,
-        plan.seeds,
-        keep=plan.keep,
-        flip=plan.flip,
-        method=settings.method,
-        shape_model=settings.shape_model,
-        correct_offset=settings.correct_offset,
-        offset_order=settings.offset_order,
-        phantom=settings.phantom,
-        unwrap=settings.unwrap,
-    )
+def _chooser(entry: ScanEntry, entries: Sequence[ScanEntry]) -> Callable[[Mention], bool]:
+    return lambda mention: _scan_of(mention, entries) is entry
+
+
+def _analyse(
+    scan: Scan, saved: SavedContours | None, request: Request, is_here: Callable[[Mention], bool]
+) -> Result:
+    saved = saved or SavedContours.of(scan, {})
+    seeds: dict[str, Seed | Contours] = {}
+    for name, _, seed in filter(is_here, request.seeds):
+        if name.casefold() in map(str.casefold, seeds):
+            raise PCFlowError(f"{name} has two seeds. Give each vessel its own name.")
+        seeds |= {name: seed} if seed else {}
+    if not (seeds or saved.contours) and (request.seeds or request.saved.scans):
+        raise PCFlowError("It was not analysed, though an option names it. Give it a seed.")
+    flip = {one.name for one in filter(is_here, request.flip)} | saved.flipped
+    no_flip = {one.name for one in filter(is_here, request.no_flip)}
+    if unknown := no_flip - flip - saved.contours.keys():
+        raise PCFlowError(f"There is no saved flip of {', '.join(sorted(unknown))} to undo.")
+    told = request.told(Settings)
+    if saved.settings and not seeds:  # nothing is segmented, so no other method is recorded
+        told = {name: value for name, value in told.items() if name not in SEGMENTATION_OPTIONS}
+    analysis = Analysis(scan, saved.settings_with(told))
+    keep = {name: saved.contours[name] for name in seeds if name in saved.contours}
+    result = analysis.run({**saved.contours, **seeds} or None, flip - no_flip, keep)
+    is_original = result.settings.velocity_label == ORIGINAL_VELOCITY
+    return result if is_original else _filtered(analysis, result)
+
+
+def _filtered(analysis: Analysis, result: Result) -> Result:
+    """Measured again on the velocity that its settings name."""
+    settings, vessels = result.settings, SavedContours.of_result(result)
+    if (chosen := filter_settings_of(settings)) is None:
+        raise PCFlowError(
+            f"The {settings.velocity_label} velocity is only in the Slicer scene that made it. "
+            f"Open that scene, or measure the scan's own (--velocity {ORIGINAL_VELOCITY})."
+        )
+    filtered = [
+        filter_vessel(analysis, contours, chosen, name=name, flip=name in vessels.flipped)
+        for name, contours in vessels.contours.items()
+    ]
+    scan = filtered_scan(result.scan, filtered)
+    return Analysis(scan, settings).run(vessels.contours, vessels.flipped)

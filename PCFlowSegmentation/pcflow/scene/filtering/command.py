@@ -2,7 +2,7 @@
 
 import argparse
 
-from pcflow.cli.filter import analyzed, filter_settings_from
+from pcflow.cli.filter import analyse, filter_settings_from
 from pcflow.outputs import SavedContours
 from pcflow.scene.filtering.registry import filters
 from pcflow.scene.workspaces import workspace
@@ -10,9 +10,7 @@ from pcflow.scene.workspaces import workspace
 
 def open_filtered(arguments: argparse.Namespace) -> None:
     """The command saves no contours, so the vessels are outlined again in the same way."""
-    found = analyzed(arguments)
-    contours = {name: vessel.contours for name, vessel in found.vessels.items()}
-    flipped = [name for name, vessel in found.vessels.items() if vessel.flipped]
+    (found,) = analyse(arguments)[0].results
     flow_scan = workspace().add(found.scan)
-    flow_scan.open_contours(SavedContours.of(found.scan, contours, flipped), found.settings)
+    flow_scan.open_contours(SavedContours.of_result(found), found.settings)
     filters().of_scan(flow_scan).apply(filter_settings_from(arguments))

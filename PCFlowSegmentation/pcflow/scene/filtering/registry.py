@@ -219,9 +219,9 @@ class Filters:
     def _follow_volumes(self) -> None:
         self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
         known = [*self.problems, *(one.record.node for one in self.volumes)]
-        for node in slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode"):
-            if node.GetModuleName() == MODULE_NAME and node not in known:
-                self._read(SceneRecord(node))
+        for record in SceneRecord.in_scene(MODULE_NAME):
+            if record.node not in known:
+                self._read(record)
         for one in list(self.volumes):
             one.follow()
             if not (one.record.node.GetScene() and one.output and one.source):

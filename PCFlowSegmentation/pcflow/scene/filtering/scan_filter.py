@@ -17,19 +17,19 @@ from pcflow.pipeline.filtering import (
     filter_vessel,
     in_patient_axes,
 )
+from pcflow.pipeline.settings import ORIGINAL_VELOCITY
 from pcflow.scene import images, space
 from pcflow.scene.filtering import stored
 from pcflow.scene.filtering.comparison import FilterDisplay
 from pcflow.scene.filtering.subject import Subject, describe
 from pcflow.scene.flow_scan import FlowScan
 from pcflow.scene.nodes import Node
-from pcflow.scene.state import ORIGINAL_VELOCITY
 from pcflow.scene.workspaces import workspace
 from pcflow.values import Contours, FloatArray, PCFlowError
 
 logger = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]
-CHOSEN, LABEL = "FilterVessel", "FilterVelocity"  # parameters of the scan's record
+CHOSEN, LABEL = "FilterVessel", stored.LABEL  # parameters of the scan's record
 RAS_ROLES = {False: "PatientVectors", True: "FilteredPatientVectors"}
 
 
@@ -139,11 +139,11 @@ class ScanFilter:
                 self._write_velocity()
         self.flow_scan.configure(velocity_label=self.label if filtered else ORIGINAL_VELOCITY)
 
-    def save(self, folder: str | PathLike[str], *, picture: bool = True) -> list[Path]:
-        """The files of `pcflow filter`."""
+    def save(self, folder: str | PathLike[str], **options: bool) -> list[Path]:
+        """The files of `pcflow filter`. `options` are those of `save_filtering`."""
         from pcflow.outputs.filter_files import save_filtering
 
-        return save_filtering(self.results(), folder, picture=picture)
+        return save_filtering(self.results(), folder, **options)
 
     def patient_vectors(self, *, filtered: bool) -> Node:
         """A sequence of spatial vectors in RAS, in cm/s, for other modules and for export.

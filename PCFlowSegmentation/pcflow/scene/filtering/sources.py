@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 from numpy.typing import NDArray
 from vtkmodules.util.numpy_support import vtk_to_numpy
 
@@ -74,13 +73,6 @@ def segment_names(segmentation: Node) -> dict[str, str]:
     return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()}
 
 
-def ijk_to_ras(volume: Node) -> FloatArray:
-    matrix = vtk.vtkMatrix4x4()
-    volume.GetIJKToRASMatrix(matrix)
-    to_ras: FloatArray = slicer.util.arrayFromVTKMatrix(matrix)
-    return to_ras
-
-
 @dataclass(frozen=True, kw_only=True)
 class VolumeSource:
     """Each node may be a sequence. `of` is the way to make one from what a user chose."""
@@ -140,7 +132,7 @@ class VolumeSource:
 
     @property
     def voxels_to_ras(self) -> FloatArray:
-        return ijk_to_ras(frames_of(self.vectors)[0])
+        return space.ijk_to_ras(frames_of(self.vectors)[0])
 
     @property
     def directions(self) -> FloatArray:
@@ -193,7 +185,7 @@ class VolumeSource:
             raise PCFlowError(f"{node.GetName()} holds no image.")
         size, to_ras = first.GetImageData().GetDimensions(), self.voxels_to_ras
         for volume in volumes:
-            is_in_place = np.allclose(ijk_to_ras(volume), to_ras, atol=0.01)
+            is_in_place = np.allclose(space.ijk_to_ras(volume), to_ras, atol=0.01)
             if not is_in_place or volume.GetImageData().GetDimensions() != size:
                 raise PCFlowError(
                     f"{node.GetName()} is not on the grid of the first frame of "
@@ -220,7 +212,7 @@ class VolumeSource:
                 data = segment and segment.GetRepresentation(labelmaps.LABELMAP)
             else:
                 data = frame.GetImageData()
-                stamp.append(ijk_to_ras(frame).tolist())
+                stamp.append(space.ijk_to_ras(frame).tolist())
             stamp.append(data and data.GetMTime())
         return stamp
 

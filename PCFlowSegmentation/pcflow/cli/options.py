@@ -1,0 +1,176 @@
+"""From flags to a request, for every command that analyses."""
+
+import argparse
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pcflow.cli import bars
+from pcflow.outputs.masks import FORMATS
+from pcflow.outputs.reopening import with_saved
+from pcflow.pipeline import Settings
+from pcflow.pipeline.study import Study, StudyInputs
+from pcflow.pipeline.study.request import OPTIONS, Mention, Request
+from pcflow.pipeline.study.running import fulfil
+from pcflow.reading import FACTS, find_some, load, select
+from pcflow.segmentation import ShapeModel
+from pcflow.values import Box, PCFlowError, Point
+from pcflow.values.options import options_of
+
+SEED_FORM = "NAME=X,Y[,FRAME]"
+BOX_FORM = "NAME=X0,Y0,X1,Y1[,FRAME]"
+METAVARS: dict[object, str] = {int: "N", float: "N", Path: "PATH"}  # the rest is text
+VESSEL_FLAGS = {
+    "--seed": (SEED_FORM, "a point in a vessel"),
+    "--box": (BOX_FORM, "a box round a vessel"),
+    "--flip": ("NAME", "reverse what counts as forward"),
+    "--no-flip": ("NAME", "undo a flip that is saved with the contours"),
+}
+
+
+def add_options(group: argparse._ActionsContainer, names: Iterable[str], **flags: str) -> None:
+    """A flag that is not given stays None. `flags` take the place of these options' own."""
+    for name in names:
+        flag, kind, unit, label = OPTIONS[name]
+        details: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if kind is not bool:
+            details = {"metavar": unit.upper().replace("/", "_") or METAVARS.get(kind, "TEXT")}
+            details |= {"type": kind} if isinstance(kind, type) else {"action": "append"}
+        if usual := getattr(Settings, name, None):
+            label += f" (default: {'yes' if usual is True else usual})"
+        group.add_argument(flags.get(name, flag), dest=name, help=label, **details)
+
+
+def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
+    """What `analyse` reads: a path, its vessels and facts, and where to save."""
+    parser.usage = "%(prog)s PATH --out DIR [options]"
+    parser.add_argument("path", type=Path, metavar="PATH", help="a folder, a zip or a file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to save")
+    group = parser.add_argument_group(
+        "vessels",
+        "Without seeds or contours, the vessels are found and named. X is the column and Y the "
+        "row, in pixels from 0. In a study of several scans, write NAME@SERIES for NAME.",
+    )
+    for flag, (form, text) in VESSEL_FLAGS.items():
+        group.add_argument(flag, action="append", default=[], metavar=form, help=text)
+    group.add_argument(
+        "--contours",
+        type=Path,
+        metavar="FILE",
+        help="measure saved contours as they were saved, apart from the options given; a vessel "
+        "that also has a seed keeps only its edited frames",
+    )
+    group = parser.add_argument_group("the scan, and what its files do not record")
+    group.add_argument("--series", type=int, metavar="N", help="the scan's series number")
+    add_options(group, FACTS)
+
+
+def add_settings_arguments(parser: argparse.ArgumentParser, **flags: str) -> None:
+    group = parser.add_argument_group("segmentation and corrections")
+    add_options(group, options_of(Settings), **flags)
+    group.add_argument(
+        "--phantom-series", type=int, metavar="N", help="its series, if PATH holds several scans"
+    )
+    group.add_argument("--no-corrections", action="store_true", help="--no-offset and --no-unwrap")
+
+
+def add_study_arguments(parser: argparse.ArgumentParser, names: Iterable[str] = ()) -> None:
+    """The study's inputs, and what `exports_from` reads."""
+    add_options(parser.add_argument_group("study quantities"), names or options_of(StudyInputs))
+    group = parser.add_argument_group("what is saved")
+    group.add_argument("--no-report", action="store_true", help="leave out report.html")
+    group.add_argument("--sr", action="store_true", help="add a DICOM structured report")
+    group.add_argument(
+        "--masks",
+        choices=FORMATS,
+        type=str.lower,
+        help="add a mask of each vessel (Slicer opens only the nrrd kind)",
+    )
+
+
+def exports_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Keywords of `pcflow.save` and `pcflow.run_batch`."""
+    report = not arguments.no_report
+    return {"report": report, "structured_report": arguments.sr, "masks": arguments.masks}
+
+
+def options_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given, with the shape model and the phantom loaded."""
+    given = {name: v for name in OPTIONS if (v := getattr(arguments, name, None)) is not None}
+    given |= {n: OPTIONS[n].kind(";".join(v)) for n, v in given.items() if isinstance(v, list)}
+    if arguments.no_corrections:
+        given |= {"correct_offset": False, "unwrap": False}
+    if "path_ends" in given and not ("path_length_mm" in given or vars(arguments).get("contours")):
+        raise PCFlowError("Write --path-ends with two vessels, and give --path-length too.")
+    if "shape_model" in given:
+        given["shape_model"] = ShapeModel.load(given["shape_model"])
+    if "phantom" in given:
+        if given.get("correct_offset") is False:
+            raise PCFlowError(
+                "--phantom corrects the offset, which is switched off. Give only one."
+            )
+        try:
+            given["phantom"] = load(given["phantom"], series=arguments.phantom_series)
+        except PCFlowError as error:
+            raise PCFlowError(f"The phantom (--phantom, --phantom-series): {error}") from error
+    elif arguments.phantom_series is not None:
+        raise PCFlowError("--phantom-series needs --phantom PATH.")
+    return given
+
+
+def analyse(arguments: argparse.Namespace, *, one_scan: bool = False) -> tuple[Study, list[str]]:
+    """The study, and notes on what was left out or is not as it was saved."""
+    request = Request(
+        seeds=[*map(parse_seed, arguments.seed), *map(parse_box, arguments.box)],
+        flip=list(map(_mention, arguments.flip)),
+        no_flip=list(map(_mention, arguments.no_flip)),
+        contour_files=[arguments.contours] if arguments.contours else [],
+        options=options_from(arguments),
+    )
+    request.check()
+    request = with_saved(request)
+    with bars.progress("Reading") as progress:
+        entries = find_some(arguments.path, progress=progress)
+    if one_scan or arguments.series is not None:
+        entries = [select(entries, arguments.series)]
+    with bars.progress("Analysing", unit="scan") as progress:
+        study = fulfil(request, entries, progress)
+    return study, request.notes_on(study, len(entries))
+
+
+def parse_seed(text: str) -> Mention:
+    mention, (x, y), frame = _parse(text, 2, f"--seed {SEED_FORM}", "AAo=96,47")
+    return mention._replace(seed=Point(x, y, frame))
+
+
+def parse_box(text: str) -> Mention:
+    mention, (x0, y0, x1, y1), frame = _parse(text, 4, f"--box {BOX_FORM}", "AAo=85,36,107,58")
+    return mention._replace(seed=Box(x0, y0, x1, y1, frame))
+
+
+def _mention(text: str) -> Mention:
+    """NAME or NAME@SERIES."""
+    match = re.fullmatch(r"(.+?)\s*@\s*([0-9]{1,12})", text.strip())
+    return Mention(match[1], int(match[2])) if match else Mention(text.strip())
+
+
+def _parse(
+    text: str, count: int, form: str, example: str
+) -> tuple[Mention, list[float], int | None]:
+    label, _, values = text.rpartition("=")
+    # Brackets and spaces come along when a position is pasted from a viewer.
+    separator = next((mark for mark in ",;" if mark in values), None)
+    words = values.strip(" \t()[]").split(separator)
+    try:
+        numbers = [float(word) for word in words]
+    except ValueError:
+        numbers = []
+    coordinates, frames = numbers[:count], numbers[count:]
+    if not label.strip() or len(coordinates) < count or len(frames) > 1:
+        raise PCFlowError(
+            f"Cannot read {text!r}. Write {form}, such as {example}, with a point for decimals."
+        )
+    if frames and not frames[0].is_integer():
+        raise PCFlowError(f"The frame in {text!r} must be a whole number, counted from 0.")
+    return _mention(label), coordinates, int(frames[0]) if frames else None

@@ -1,0 +1,87 @@
+"""What a user asks of a study, through whichever front."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pcflow.pipeline.settings import Settings
+from pcflow.pipeline.study.inputs import StudyInputs
+from pcflow.pipeline.study.results import Study
+from pcflow.pipeline.study.saved import SavedStudy
+from pcflow.reading.facts import FACTS, Facts
+from pcflow.values import Seed
+from pcflow.values.errors import choose
+from pcflow.values.options import options_of
+
+OPTIONS = FACTS | options_of(Settings) | options_of(StudyInputs)
+
+
+class Mention(NamedTuple):
+    """A vessel, perhaps with its seed. `series` may be None where there is only one scan."""
+
+    name: str
+    series: int | None = None
+    seed: Seed | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """With seeds or saved contours, only their scans are analysed; without, all are searched.
+
+    Attributes
+    ----------
+    seeds
+        A vessel that also has saved contours is segmented again round its edited frames.
+    flip, no_flip
+        Saved flips hold unless they are in `no_flip`.
+    contour_files, saved
+        `pcflow.outputs.with_saved` reads the one into the other.
+    options
+        What the user stated, by the names of `OPTIONS`. The rest is as saved, or else the default.
+    is_for_cohort
+        Whether the facts were stated for many studies, and so only fill gaps.
+    """
+
+    seeds: Sequence[Mention] = ()
+    flip: Sequence[Mention] = ()
+    no_flip: Sequence[Mention] = ()
+    contour_files: Sequence[Path] = ()
+    saved: SavedStudy = field(default_factory=SavedStudy)
+    options: Mapping[str, Any] = field(default_factory=dict)
+    is_for_cohort: bool = False
+
+    def __post_init__(self) -> None:
+        for name in self.options:
+            choose(OPTIONS, name, "option")
+
+    def check(self) -> None:
+        """Refuse now what would fail after the images were read."""
+        for owner in (Facts, Settings, StudyInputs):
+            owner(**self.told(owner))
+
+    def told(self, owner: type) -> dict[str, Any]:
+        """Those of the options that are fields of `Facts`, `Settings` or `StudyInputs`."""
+        return {name: self.options[name] for name in options_of(owner) if name in self.options}
+
+    @property
+    def inputs(self) -> StudyInputs:
+        return StudyInputs(**self.saved.inputs | self.told(StudyInputs))
+
+    def notes_on(self, study: Study, scan_count: int) -> list[str]:
+        """What was left out, or is not as it was saved."""
+        notes = self.saved.differences(study.results, study.inputs)
+        if left_out := scan_count - len(study.results) - len(study.failures):
+            notes.append(f"Left out, having no seed or contours: {left_out} of {scan_count} scans.")
+        return notes
+
+
+def as_options(*groups: Settings | StudyInputs | Mapping[str, Any] | None) -> dict[str, Any]:
+    """An object states all its options, and a mapping those of its own that are not None."""
+    options: dict[str, Any] = {}
+    for group in groups:
+        if isinstance(group, Mapping):
+            options |= {name: value for name, value in group.items() if value is not None}
+        elif group is not None:
+            options |= {f.name: getattr(group, f.name) for f in fields(group) if f.name in OPTIONS}
+    return options

@@ -1,0 +1,208 @@
+"""What was saved of a study: all that it takes to load its scans and measure them again."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pcflow.pipeline.results import Result
+from pcflow.pipeline.settings import Settings
+from pcflow.pipeline.study.inputs import StudyInputs
+from pcflow.reading import MissingFactError, ScanEntry
+from pcflow.reading.facts import Facts
+from pcflow.values import Contours, PCFlowError, Scan
+from pcflow.values.options import options_of
+from pcflow.values.privacy import name_digest
+from pcflow.values.scan_reference import ScanReference
+
+Json = dict[str, Any]
+SAME_VOLUME_ML = 0.01
+OFFSET_OPTIONS = {"phantom", "correct_offset", "offset_order"}
+SEGMENTATION_OPTIONS = {"method", "shape_model"}
+
+
+@dataclass(frozen=True, eq=False)
+class SavedContours:
+    """One scan's contours by vessel name, and the names of the vessels that the user flipped.
+
+    Attributes
+    ----------
+    settings, stated, venc_cm_s
+        Those that it was measured with, the facts that it was loaded with, and its VENC. Each is
+        None where the files do not say.
+    net_ml
+        By vessel name, from the results that were saved beside the contours.
+    """
+
+    scan: ScanReference
+    contours: Mapping[str, Contours]
+    flipped: frozenset[str] = frozenset()
+    settings: Json | None = None
+    stated: Json | None = None
+    venc_cm_s: float | None = None
+    net_ml: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, contours in self.contours.items():
+            if contours.frame_count != len(self.scan.times_ms):
+                raise PCFlowError(
+                    f"The contours of {name} have {contours.frame_count} frames but their scan "
+                    f"has {len(self.scan.times_ms)}. Use contours made on that scan."
+                )
+        Facts(**self.stated or {})
+        Settings(**(self.settings or {}))
+
+    @classmethod
+    def of(
+        cls, scan: Scan, contours: Mapping[str, Contours], flipped: Collection[str] = ()
+    ) -> Self:
+        stated = dict(scan.stated)
+        if "magnitude_file" in stated:  # its name may be the patient's
+            stated["magnitude_file"] = name_digest(Path(stated["magnitude_file"]).name)
+        reference = ScanReference.of(scan)
+        return cls(reference, dict(contours), frozenset(flipped), None, stated, scan.venc_cm_s)
+
+    @classmethod
+    def of_result(cls, result: Result) -> Self:
+        vessels = result.vessels
+        contours = {name: vessel.contours for name, vessel in vessels.items()}
+        saved = cls.of(result.scan, contours, [name for name in vessels if vessels[name].flipped])
+        return replace(saved, settings=result.settings.record())
+
+    def load(self, entry: ScanEntry, facts: Mapping[str, Any], used: set[str]) -> Scan | None:
+        """The entry's scan as it was loaded for these contours, or None if it is another one.
+
+        Of `facts`, it gets those in `used`, and those that it needs, whose names join `used`.
+        """
+        uids = {self.scan.series_uid, entry.identity.series_uid} - {""}
+        if len(uids) > 1 or self.scan.image_shape != entry.image_shape:
+            return None
+        try:
+            scan = self._load(entry, facts, used)
+        except PCFlowError:
+            if entry.identity.series_uid:
+                raise
+            return None  # these may be another scan's facts
+        return None if self.scan.difference(ScanReference.of(scan)) else scan
+
+    def _load(self, entry: ScanEntry, facts: Mapping[str, Any], used: set[str]) -> Scan:
+        stated = dict(self.stated or {})
+        if digest := stated.pop("magnitude_file", None):
+            beside = entry.velocity_files[0].path.parent.iterdir()
+            stated["magnitude_file"] = next(
+                (f for f in beside if name_digest(f.name) == digest), None
+            )
+        used |= stated.keys() & facts.keys()
+        stated |= {name: facts[name] for name in used}
+        if self.stated is not None or self.venc_cm_s is None:
+            return load_asking(entry, stated, facts, used)
+        # The first release saved these two, but not whether they were stated, which is warned of.
+        known = {"venc_cm_s": self.venc_cm_s, "rr_ms": self.scan.rr_ms}
+        scan = load_asking(entry, stated, {**known, **facts}, asked := set[str]())
+        used |= asked & facts.keys()
+        overruled = {name: value for name, value in known.items() if getattr(scan, name) != value}
+        return entry.load(**overruled | dict(scan.stated)) if overruled else scan
+
+    def settings_with(self, told: Mapping[str, Any]) -> Settings:
+        """The saved settings, apart from those that are `told` otherwise."""
+        saved = dict(self.settings or {})
+        saved.pop("shape_model", None)  # it is only named, and finished contours need none
+        if saved.pop("phantom", None) and not told.keys() & OFFSET_OPTIONS:
+            raise PCFlowError(
+                "These contours were saved with a phantom's offset. Give the phantom again "
+                "(--phantom), or ask for another correction (--offset-order, --no-offset)."
+            )
+        if told.get("phantom"):
+            saved["correct_offset"] = True
+        if told.get("velocity_label", label := saved.get("velocity_label")) != label:
+            saved.pop("velocity_filter", None)
+        return Settings(**saved | dict(told))
+
+    def differences(self, other: Self) -> dict[str, tuple[str, ...]]:
+        """As `_differences`, for the settings and the stated facts."""
+        settings = _differences(Settings, self.settings, other.settings)
+        return settings | _differences(Facts, self.stated, other.stated)
+
+
+def _differences(owner: type, ours: Json | None, theirs: Json | None) -> dict[str, tuple[str, ...]]:
+    """For each option that differs, its flag, our value and theirs. An unknown side has none."""
+    if ours is None or theirs is None:
+        return {}
+    flags = {name: option.flag for name, option in options_of(owner).items()}
+    both = {n: (flags[n], _in_words(ours.get(n)), _in_words(theirs.get(n))) for n in flags}
+    return {name: words for name, words in both.items() if words[1] != words[2]}
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value)) or "not given"
+    if isinstance(value, dict) and "magnitude_digest" in value:
+        return f"the scan {value['magnitude_digest']}"
+    return {"None": "not given", "True": "on", "False": "off"}.get(str(value), str(value))
+
+
+@dataclass(frozen=True, eq=False)
+class SavedStudy:
+    """`inputs` are fields of `StudyInputs`, and `failures` say why a scan has no contours."""
+
+    scans: Sequence[SavedContours] = ()
+    inputs: Json = field(default_factory=dict)
+    failures: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        StudyInputs(**self.inputs)
+
+    @classmethod
+    def of(cls, results: Iterable[Result], inputs: StudyInputs) -> Self:
+        return cls(list(map(SavedContours.of_result, results)), asdict(inputs))
+
+    @property
+    def shared_settings(self) -> Json:
+        """The settings that all scans have in common, and the inputs."""
+        first, *others = (one.settings or {} for one in self.scans)
+        return {k: v for k, v in first.items() if all(o.get(k) == v for o in others)} | self.inputs
+
+    def made_on(self, scan: ScanReference) -> SavedContours | None:
+        return next((one for one in self.scans if one.scan.difference(scan) is None), None)
+
+    def required_for(self, scan: Scan, source: str) -> SavedContours:
+        """As `made_on`, with an error that says how the scans differ."""
+        if match := self.made_on(reference := ScanReference.of(scan)):
+            return match
+        reasons = dict.fromkeys(str(one.scan.difference(reference)) for one in self.scans)
+        raise PCFlowError(
+            f"The contours in {source} were made on another scan: {'; '.join(reasons)}. "
+            "Load the scan that they were made on, or segment this one."
+        )
+
+    def differences(self, results: Iterable[Result], inputs: StudyInputs) -> list[str]:
+        """In words, where these results or their settings are not those that were saved."""
+        changes = [*_differences(StudyInputs, self.inputs or None, asdict(inputs)).values()]
+        for result in results:
+            now = SavedContours.of_result(result)
+            if was := self.made_on(now.scan):
+                changes += was.differences(now).values()
+                changes += [
+                    (name, f"{was.net_ml[name]:.2f} ml", f"{vessel.flow.net_ml:.2f} ml")
+                    for name, vessel in result.vessels.items()
+                    if abs(vessel.flow.net_ml - was.net_ml.get(name, vessel.flow.net_ml))
+                    > SAME_VOLUME_ML
+                ]
+        return list(dict.fromkeys("{} was saved as {}, and is now {}.".format(*c) for c in changes))
+
+
+def load_asking(
+    entry: ScanEntry, stated: Json, answers: Mapping[str, Any], asked: set[str]
+) -> Scan:
+    """Load with `stated`, and with those of `answers` that the scan lacks, which join `asked`."""
+    while True:
+        try:
+            return entry.load(**stated)
+        except MissingFactError as missing:
+            names = (set(missing.facts) & answers.keys()) - stated.keys()
+            if not names:
+                raise
+            if "cm_s_per_unit" in names:
+                names |= {"zero_value"} & answers.keys()
+            stated = stated | {name: answers[name] for name in names}
+            asked |= names
