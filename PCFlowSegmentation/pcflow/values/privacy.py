@@ -127,7 +127,7 @@ def has_real_name(person: Identity) -> bool:
 
 
 def tells_apart(patient_id: str) -> bool:
-    """False for what an anonymiser gives everyone: no ID, a word, zeros, ANON1. The demo is nobody."""
+    """False for what an anonymiser gives all: nothing, a word, zeros, ANON1. The demo is nobody."""
     return bool(re.search("[1-9]|^SIMULATED$", patient_id)) and "anon" not in patient_id.lower()
 
 
