@@ -29,7 +29,7 @@ class StudySection:
         ui, on = panel.ui, panel.on
         self.fields = {name: qt.QLineEdit() for name in NUMBERS}
         for row, (name, field) in enumerate(self.fields.items()):
-            field.toolTip = NUMBERS[name].label.capitalize()
+            field.toolTip = NUMBERS[name].label.partition(":")[0].capitalize()
             ui.inputsForm.layout().insertRow(row, NUMBERS[name].heading, field)
             on(field, "editingFinished()", partial(self._type_number, name))
         on(ui.studyTable, "cellClicked(int,int)", self._toggle_side)

@@ -3,11 +3,13 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import pcflow
 from pcflow.cli import main
 from pcflow.outputs import read_results
+from pcflow.pipeline import Settings
 from pcflow.pipeline.study.request import OPTIONS
 from pcflow.simulation import simulate, tube_case
 from pcflow.simulation.dicom import write_dicom
@@ -80,7 +82,7 @@ def test_contours_of_the_first_release_go_by_the_results_beside_them(images, tmp
     for name, keys in ("contours", ["settings", "venc_cm_s"]), ("results", []):
         record = json.loads((file := tmp_path / f"{name}.json").read_text())
         record.pop("inputs", None)
-        for key in (*keys, "stated"):
+        for key in (*keys, "stated", "noise_signs"):
             del record["scans"][0][key]
         file.write_text(json.dumps(record))
     again = analyze(images, tmp_path / "again", "--contours", tmp_path / "contours.json")
@@ -155,3 +157,51 @@ def test_every_option_is_a_flag(capsys):
 def test_a_name_in_another_encoding_is_one_message(scan):
     with pytest.raises(pcflow.PCFlowError, match="not UTF-8"):
         pcflow.analyze(scan, {"Aorte \udce9": pcflow.Point(29, 24)})
+
+
+def test_contours_go_back_to_their_own_pair_among_those_without_uids(scan, tmp_path):
+    (tmp_path / "in").mkdir()
+    noise = np.random.default_rng(0).normal(0, 3, scan.velocity.shape)
+    write_pair(replace(scan, velocity=np.roll(scan.velocity, 9, 1) / 2 + noise), tmp_path / "in/a")
+    write_pair(scan, tmp_path / "in/b")
+    facts = "--venc", 60, "--scale", 1, "--frame-interval", 45, "--rr", 900
+    saved = analyze(tmp_path / "in/b", tmp_path / "out", *SEED, *facts)["AAo"]
+    again = analyze(tmp_path / "in", tmp_path / "again", "--contours", tmp_path / "out")["AAo"]
+    assert again["net_ml"] == saved["net_ml"]
+    with pytest.raises(pcflow.PCFlowError, match="pixel spacings"):
+        pcflow.analyze_study(
+            tmp_path / "in/b", saved=pcflow.read_study(tmp_path / "out"), facts={"pixel_size_mm": 2}
+        )
+
+
+def test_a_cohorts_fact_never_replaces_one_that_was_saved(images, tmp_path):
+    def net_ml(out, **table):
+        pcflow.run_batch(images.parent, out, facts={"rr_ms": 1000}, report=False, **table)
+        return float(row_of(out, "p1")["net_ml"])
+
+    net_ml(tmp_path / "out")
+    saved = analyze(images, tmp_path / "out/p1", *SEED, "--rr", 1150)["AAo"]["net_ml"]
+    assert net_ml(tmp_path / "out") == saved
+    (tmp_path / "out/p1/results.json").unlink()
+    assert net_ml(tmp_path / "out") == saved
+    (tmp_path / "table.csv").write_text("study,contours\np1,out/p1")
+    assert net_ml(tmp_path / "other", table=tmp_path / "table.csv") == saved
+
+
+def test_one_option_leaves_the_others_as_they_were_saved(images, tmp_path):
+    analyze(images, tmp_path, *SEED, "--no-offset", "--weight", 70)
+    saved, inputs = pcflow.read_study(tmp_path), pcflow.StudyInputs(height_cm=170)
+    study = pcflow.analyze_study(images, inputs, settings=Settings(unwrap=False), saved=saved)
+    assert (study.results[0].offset, study.inputs.weight_kg) == (None, 70)
+    study = pcflow.analyze_study(images, settings={"offset_order": 0}, saved=saved)
+    assert study.results[0].offset.order == 0
+
+
+def test_the_shape_model_stays_on_record(images, tmp_path, capsys):
+    model = tmp_path / "model.npz"
+    assert main(["train-shapes", "--simulated", "6", "--components", "3", "--out", str(model)]) == 0
+    analyze(images, tmp_path, *SEED, "--shape-model", model)
+    analyze(images, tmp_path, "--contours", tmp_path)
+    fingerprint = pcflow.ShapeModel.load(model).fingerprint
+    assert read_results(tmp_path)["settings"]["shape_model"] == fingerprint
+    assert "was saved as" not in capsys.readouterr().out

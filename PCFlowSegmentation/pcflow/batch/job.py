@@ -17,8 +17,9 @@ from pcflow.outputs.reopening import with_results, with_saved
 from pcflow.outputs.saving import study_files
 from pcflow.pipeline.study.request import Request
 from pcflow.pipeline.study.running import fulfil
-from pcflow.pipeline.study.saved import SavedStudy
+from pcflow.pipeline.study.saved import SavedContours, SavedStudy
 from pcflow.reading import ScanEntry, SourceFile
+from pcflow.reading.facts import Facts
 from pcflow.reading.search import find_among
 from pcflow.values import PCFlowError
 from pcflow.values.privacy import Privacy
@@ -107,6 +108,7 @@ def _outcome(
     request = replace(orders, options={**recipe.options, **orders.options}, is_for_cohort=True)
     notes = [found.problem] if found.problem else []
     readers = theirs = None
+    choices = set((corrections.earlier_choices or "").split())
     if corrections.contours is None:
         request = with_saved(request)
     else:
@@ -116,14 +118,18 @@ def _outcome(
             readers = with_results(readers, theirs)
         if orders.seeds or orders.contour_files or orders.flip:
             notes.append("The reader's contours were measured in place of the table's.")
-        bare = SavedStudy([replace(one, settings=None, net_ml={}) for one in readers.scans])
+        # Corrections saved with what were once the batch's own choices follow the batch.
+        outdated = request.options if _choices(readers) in choices else {}
+        bare = SavedStudy([_without(one, outdated) for one in readers.scans])
         request = Request(saved=bare, options=request.options, is_for_cohort=True)
     study = fulfil(request, entries)
     notes += request.notes_on(study, len(entries))
 
-    # Corrections saved with what were once the batch's own choices follow the batch.
-    ours = _choices(SavedStudy.of(study.results, study.inputs))
-    choices = {*(corrections.earlier_choices or "").split(), ours}
+    facts = Facts(**request.told(Facts)).given().items()
+    if not readers or all(
+        fact in facts for one in study.results for fact in one.scan.stated.items()
+    ):
+        choices.add(_choices(SavedStudy.of(study.results, study.inputs)))
     has_own_choices = readers and readers.inputs and _choices(readers) not in choices
     if readers and has_own_choices and not theirs:
         study = fulfil(Request(saved=readers), entries)
@@ -136,8 +142,7 @@ def _outcome(
         rows.vessel_key(record, record["vessels"][name]): (tile, vessel.contours.confidence)
         for tile, (name, vessel) in enumerate(study.vessels.items())
     }
-    stated = {name for result in study.results for name in result.scan.stated}
-    if theirs and (has_own_choices or stated - request.options.keys()):
+    if theirs and has_own_choices:
         _check_same_contours(theirs, record)
         record, files = theirs | {"failed_scans": record["failed_scans"]}, {}
         notes.append("These are the numbers that the reader saved, with settings of their own.")
@@ -150,8 +155,22 @@ def _outcome(
 
 def _choices(saved: SavedStudy) -> str:
     """All that a reader can set besides the contours."""
-    scans = {digest(one.settings, one.venc_cm_s, round(one.scan.rr_ms, 3)) for one in saved.scans}
+    scans = {
+        digest(
+            one.settings,
+            one.venc_cm_s,
+            round(one.scan.rr_ms, 3),
+            *sorted((one.stated or {}).items()),
+        )
+        for one in saved.scans
+    }
     return digest(saved.shared_settings, sorted(scans))
+
+
+def _without(saved: SavedContours, facts: Mapping[str, Any]) -> SavedContours:
+    """The contours alone, with those of their facts that are not among `facts`."""
+    stated = saved.stated and {name: v for name, v in saved.stated.items() if name not in facts}
+    return replace(saved, settings=None, stated=stated, net_ml={})
 
 
 def _check_same_contours(theirs: Record, ours: Record) -> None:

@@ -104,7 +104,8 @@ def run_batch(
     table
         A CSV file of seeds, contours and facts. Studies that it does not name need no clicks.
     settings
-        A mapping gives only some, and leaves the rest as the table's contours were saved.
+        The table's contours keep their saved ones wherever these are defaults, unless a mapping
+        states the default.
     facts
         As for `pcflow.load`, but each reaches only the scans that lack it.
     report, structured_report, masks

@@ -16,7 +16,8 @@ from pcflow.pipeline.study import Study
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_scan_arguments(parser)
     add_overwrite_argument(parser)
-    options.add_settings_arguments(parser, method="--segmenter")  # here --method names the filter
+    # Here --method names the filter.
+    options.add_settings_arguments(parser, method="--segmenter", velocity_label="")
     group = parser.add_argument_group("the filter")
 
     def option(flag: str, dest: str, default: object, metavar: str, text: str) -> None:

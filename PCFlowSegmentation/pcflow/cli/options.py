@@ -20,7 +20,7 @@ from pcflow.values.options import options_of
 
 SEED_FORM = "NAME=X,Y[,FRAME]"
 BOX_FORM = "NAME=X0,Y0,X1,Y1[,FRAME]"
-METAVARS: dict[object, str] = {int: "N", float: "N", Path: "PATH"}  # the rest is text
+METAVARS: dict[object, str] = {int: "N", float: "N", Path: "PATH"}
 VESSEL_FLAGS = {
     "--seed": (SEED_FORM, "a point in a vessel"),
     "--box": (BOX_FORM, "a box round a vessel"),
@@ -35,7 +35,8 @@ def add_options(group: argparse._ActionsContainer, names: Iterable[str], **flags
         flag, kind, unit, label = OPTIONS[name]
         details: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if kind is not bool:
-            details = {"metavar": unit.upper().replace("/", "_") or METAVARS.get(kind, "TEXT")}
+            metavar = unit.replace("/", "_") or METAVARS.get(kind, name.split("_")[-1])
+            details = {"metavar": metavar.upper()}
             details |= {"type": kind} if isinstance(kind, type) else {"action": "append"}
         if usual := getattr(Settings, name, None):
             label += f" (default: {'yes' if usual is True else usual})"
@@ -67,10 +68,11 @@ def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings_arguments(parser: argparse.ArgumentParser, **flags: str) -> None:
+    """An option whose flag is given as "" is left out."""
     group = parser.add_argument_group("segmentation and corrections")
-    add_options(group, options_of(Settings), **flags)
+    add_options(group, [name for name in options_of(Settings) if flags.get(name) != ""], **flags)
     group.add_argument(
-        "--phantom-series", type=int, metavar="N", help="its series, if PATH holds several scans"
+        "--phantom-series", type=int, metavar="N", help="the phantom's, among several"
     )
     group.add_argument("--no-corrections", action="store_true", help="--no-offset and --no-unwrap")
 

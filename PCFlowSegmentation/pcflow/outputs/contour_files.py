@@ -17,7 +17,7 @@ from pcflow.values.seeds import seed_from_record
 
 FORMAT_VERSION = 1
 FILE_NAME = "contours.json"
-CONDITIONS = ("settings", "stated", "venc_cm_s")
+CONDITIONS = ("settings", "stated", "venc_cm_s", "noise_signs")
 
 
 def save_contours(

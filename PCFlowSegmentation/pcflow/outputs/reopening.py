@@ -17,8 +17,8 @@ from pcflow.values.scan_reference import ScanReference
 def read_study(path: str | PathLike[str]) -> SavedStudy:
     """A folder of results, or a file of contours, with all that they were measured with."""
     saved, path = contour_files.read_saved(path), Path(path)
-    folder = path.parent if path.name == contour_files.FILE_NAME else path
-    results = folder / result_files.FILE_NAME
+    is_beside = path.name == contour_files.FILE_NAME or saved.scans[0].settings is None
+    results = (path.parent if is_beside and path.is_file() else path) / result_files.FILE_NAME
     return with_results(saved, result_files.read_results(results)) if results.is_file() else saved
 
 
@@ -27,9 +27,7 @@ def with_results(saved: SavedStudy, record: Record) -> SavedStudy:
     try:
         measured = SavedStudy([as_measured(record, i) for i in range(len(record["scans"]))])
         scans = [
-            replace(other, contours=one.contours, flipped=one.flipped)
-            if (other := measured.made_on(one.scan))
-            else one
+            _with_contours(other, one) if (other := measured.made_on(one.scan)) else one
             for one in saved.scans
         ]
         inputs = {name: record["settings"][name] for name in options_of(StudyInputs)}
@@ -40,6 +38,16 @@ def with_results(saved: SavedStudy, record: Record) -> SavedStudy:
         return saved if scans == saved.scans else SavedStudy(scans, inputs, failures)
     except (KeyError, TypeError, ValueError) as error:
         raise PCFlowError("results.json is damaged. Delete it, and save again.") from error
+
+
+def _with_contours(measured: SavedContours, drawn: SavedContours) -> SavedContours:
+    contours, settings = dict(drawn.contours), measured.settings or {}
+    if settings["shape_model"] and measured.stated is None:  # the first release saved no origins
+        origin = {name: settings[name] for name in ("method", "shape_model")}
+        contours = {
+            name: replace(one, origin=one.origin or origin) for name, one in contours.items()
+        }
+    return replace(measured, contours=contours, flipped=drawn.flipped)
 
 
 def as_measured(record: Record, index: int) -> SavedContours:

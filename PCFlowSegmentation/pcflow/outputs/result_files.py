@@ -117,4 +117,5 @@ def _scan_record(result: Result, label: str) -> Record:
         "offset": None if offset is None else {"source": offset.source, "order": offset.order},
         "settings": saved.settings,
         "stated": saved.stated,
+        "noise_signs": saved.noise_signs,
     }

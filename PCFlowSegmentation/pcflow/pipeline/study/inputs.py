@@ -57,7 +57,10 @@ class StudyInputs:
         "--qs", vessel_names, "", "the vessels of Qs, as SVC+DAo (default: AAo)", default=()
     )
     pulse_pressure_mmhg: float | Mapping[str, float] | None = option(
-        "--pulse-pressure", _pressures, "mmHg", "the pulse pressure, for distensibility"
+        "--pulse-pressure",
+        _pressures,
+        "mmHg",
+        "the pulse pressure, for distensibility: 40, or MPA=15",
     )
     path_length_mm: float | None = option(
         "--path-length", float, "mm", "the path length, for pulse wave velocity"

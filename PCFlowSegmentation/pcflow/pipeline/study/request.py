@@ -1,14 +1,14 @@
 """What a user asks of a study, through whichever front."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pcflow.pipeline.settings import Settings
 from pcflow.pipeline.study.inputs import StudyInputs
 from pcflow.pipeline.study.results import Study
-from pcflow.pipeline.study.saved import SavedStudy
+from pcflow.pipeline.study.saved import SavedContours, SavedStudy
 from pcflow.reading.facts import FACTS, Facts
 from pcflow.values import Seed
 from pcflow.values.errors import choose
@@ -64,6 +64,10 @@ class Request:
         """Those of the options that are fields of `Facts`, `Settings` or `StudyInputs`."""
         return {name: self.options[name] for name in options_of(owner) if name in self.options}
 
+    def facts_for(self, saved: SavedContours) -> dict[str, Any]:
+        settled = (saved.stated or ()) if self.is_for_cohort else ()
+        return {name: value for name, value in self.told(Facts).items() if name not in settled}
+
     @property
     def inputs(self) -> StudyInputs:
         return StudyInputs(**self.saved.inputs | self.told(StudyInputs))
@@ -77,11 +81,11 @@ class Request:
 
 
 def as_options(*groups: Settings | StudyInputs | Mapping[str, Any] | None) -> dict[str, Any]:
-    """An object states all its options, and a mapping those of its own that are not None."""
+    """An object states those of its options that are no defaults; a mapping, all but None."""
     options: dict[str, Any] = {}
-    for group in groups:
-        if isinstance(group, Mapping):
-            options |= {name: value for name, value in group.items() if value is not None}
-        elif group is not None:
-            options |= {f.name: getattr(group, f.name) for f in fields(group) if f.name in OPTIONS}
+    for group in filter(None, groups):
+        values, usual = (
+            (group, {}) if isinstance(group, Mapping) else (vars(group), vars(type(group)()))
+        )
+        options |= {name: value for name, value in values.items() if value != usual.get(name)}
     return options

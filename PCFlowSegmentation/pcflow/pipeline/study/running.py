@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,7 @@ def analyze_study(
     source: str | os.PathLike[str] | Sequence[ScanEntry],
     inputs: StudyInputs | None = None,
     *,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
     facts: Mapping[str, Any] | None = None,
     saved: SavedStudy | None = None,
     progress: Progress | None = None,
@@ -46,7 +47,7 @@ def analyze_study(
         only those that lack it.
     saved
         From `pcflow.read_study`: measure its contours again, with its inputs, settings and facts
-        wherever none are given here.
+        wherever these are defaults. To go back to one, give `settings` as a mapping.
     progress
         Called with (scans done, scans in all).
     """
@@ -75,7 +76,7 @@ def fulfil(
     for done, entry in enumerate(entries, 1):
         saved, used = None, set(idle) if is_alone else set()
         try:
-            loaded = ((one, one.load(entry, facts, used)) for one in unused)
+            loaded = ((one, one.load(entry, request.facts_for(one), used)) for one in unused)
             saved, scan = next((pair for pair in loaded if pair[1]), (None, None))
             scan = scan or load_asking(entry, {name: facts[name] for name in used}, facts, used)
             if is_alone and unused:
@@ -111,9 +112,11 @@ def fulfil(
             f"{', '.join(OPTIONS[name].flag for name in sorted(idle))} gives. "
             "To overrule a scan's own value, choose it with --series."
         )
-    if len(results) < len(request.saved.scans):  # inputs that name vessels were for all of them
-        numbers = {name: v for name, v in request.saved.inputs.items() if isinstance(v, float)}
-        request = replace(request, saved=SavedStudy(inputs=numbers))
+    if len(results) < len(request.saved.scans):  # saved inputs may name the other scans' vessels
+        with suppress(PCFlowError):
+            return combine(results, request.inputs, failures)
+        body = {name: request.saved.inputs.get(name) for name in ("height_cm", "weight_kg")}
+        request = replace(request, saved=SavedStudy(inputs=body))
     return combine(results, request.inputs, failures)
 
 

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from pcflow.pipeline.results import Result
 from pcflow.pipeline.settings import Settings
 from pcflow.pipeline.study.inputs import StudyInputs
@@ -17,6 +19,7 @@ from pcflow.values.scan_reference import ScanReference
 
 Json = dict[str, Any]
 SAME_VOLUME_ML = 0.01
+SAME_NOISE_SHARE = 0.75  # unrelated noise agrees in half its signs, and a filter changes few
 OFFSET_OPTIONS = {"phantom", "correct_offset", "offset_order"}
 SEGMENTATION_OPTIONS = {"method", "shape_model"}
 
@@ -30,6 +33,8 @@ class SavedContours:
     settings, stated, venc_cm_s
         Those that it was measured with, the facts that it was loaded with, and its VENC. Each is
         None where the files do not say.
+    noise_signs
+        Without UIDs, these tell its velocity images from others that go with the same magnitude.
     net_ml
         By vessel name, from the results that were saved beside the contours.
     """
@@ -40,6 +45,7 @@ class SavedContours:
     settings: Json | None = None
     stated: Json | None = None
     venc_cm_s: float | None = None
+    noise_signs: str | None = None
     net_ml: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -59,15 +65,18 @@ class SavedContours:
         stated = dict(scan.stated)
         if "magnitude_file" in stated:  # its name may be the patient's
             stated["magnitude_file"] = name_digest(Path(stated["magnitude_file"]).name)
-        reference = ScanReference.of(scan)
-        return cls(reference, dict(contours), frozenset(flipped), None, stated, scan.venc_cm_s)
+        conditions = None, stated, scan.venc_cm_s, _noise_signs(scan)
+        return cls(ScanReference.of(scan), dict(contours), frozenset(flipped), *conditions)
 
     @classmethod
     def of_result(cls, result: Result) -> Self:
         vessels = result.vessels
         contours = {name: vessel.contours for name, vessel in vessels.items()}
         saved = cls.of(result.scan, contours, [name for name in vessels if vessels[name].flipped])
-        return replace(saved, settings=result.settings.record())
+        settings = result.settings.record()
+        models = [(one.origin or {}).get("shape_model") for one in contours.values()]
+        settings["shape_model"] = next(filter(None, [settings["shape_model"], *models]), None)
+        return replace(saved, settings=settings)
 
     def load(self, entry: ScanEntry, facts: Mapping[str, Any], used: set[str]) -> Scan | None:
         """The entry's scan as it was loaded for these contours, or None if it is another one.
@@ -80,10 +89,15 @@ class SavedContours:
         try:
             scan = self._load(entry, facts, used)
         except PCFlowError:
-            if entry.identity.series_uid:
+            if entry.identity.series_uid or used:
                 raise
             return None  # these may be another scan's facts
-        return None if self.scan.difference(ScanReference.of(scan)) else scan
+        agreeing = sum(map(str.__eq__, self.noise_signs or "", _noise_signs(scan)))
+        is_same_noise = agreeing > SAME_NOISE_SHARE * len(self.noise_signs or "")
+        if is_same_noise and used:  # so what was told is to blame for any difference
+            SavedStudy([self]).required_for(scan, "the file")
+        is_other = self.noise_signs and not (is_same_noise or entry.identity.series_uid)
+        return None if is_other or self.scan.difference(ScanReference.of(scan)) else scan
 
     def _load(self, entry: ScanEntry, facts: Mapping[str, Any], used: set[str]) -> Scan:
         stated = dict(self.stated or {})
@@ -112,7 +126,7 @@ class SavedContours:
                 "These contours were saved with a phantom's offset. Give the phantom again "
                 "(--phantom), or ask for another correction (--offset-order, --no-offset)."
             )
-        if told.get("phantom"):
+        if told.get("phantom") or "offset_order" in told:
             saved["correct_offset"] = True
         if told.get("velocity_label", label := saved.get("velocity_label")) != label:
             saved.pop("velocity_filter", None)
@@ -122,6 +136,12 @@ class SavedContours:
         """As `_differences`, for the settings and the stated facts."""
         settings = _differences(Settings, self.settings, other.settings)
         return settings | _differences(Facts, self.stated, other.stated)
+
+
+def _noise_signs(scan: Scan) -> str:
+    """Where velocity rises, at scattered pixels. No stated scale or zero changes that."""
+    rises = (scan.velocity[-1] > scan.velocity[0]).ravel()
+    return "".join("-+"[int(rises[i])] for i in np.linspace(0, rises.size - 1, 211, dtype=int))
 
 
 def _differences(owner: type, ours: Json | None, theirs: Json | None) -> dict[str, tuple[str, ...]]:
