@@ -76,6 +76,9 @@ def check_a_loaded_scene_brings_its_own_curves(folder):
         driver.wait(0.6)
         assert max(_share_changed(own, _curves())) < 0.1, options
         _assert_maps_on_show()
+        record, hierarchy = workspace().current.record, slicer.mrmlScene.GetSubjectHierarchyNode()
+        hierarchy.GetItemChildren(hierarchy.GetSceneItemID(), top := [])
+        assert not any(record.owns(hierarchy.GetItemDataNode(item)) for item in top), options
 
 
 def check_a_vector_volume_from_a_file(folder):

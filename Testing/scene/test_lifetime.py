@@ -344,3 +344,9 @@ def test_the_subject_hierarchy_outlasts_the_closing_of_the_scene(flow_scan, mrml
         mrml_scene.RemoveObserver(tag)
     folder = workspace().current.record.folder()
     assert mrml_scene.GetSubjectHierarchyNode().GetItemName(folder) == name
+
+
+def test_a_scene_added_to_an_open_one_keeps_its_legends(flow_scan, tmp_path):
+    core.load_scene(saved(tmp_path), clear=False)
+    names = [node.GetName() for node in slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode")]
+    assert names.count("AAo") == 2

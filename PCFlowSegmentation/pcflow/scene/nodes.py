@@ -94,6 +94,15 @@ class SceneRecord:
         item = images and hierarchy.GetItemByDataNode(images)
         return int(hierarchy.GetItemParent(item)) if item else 0
 
+    def drop_items(self) -> None:
+        """In a scene that replaces another, Slicer lists each node before it reads their folders.
+
+        Every node would then stand twice in the Data module.
+        """
+        hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+        for item in filter(None, map(hierarchy.GetItemByDataNode, self.nodes())):
+            hierarchy.RemoveItem(item, False, False)
+
     def roles(self) -> list[str]:
         count = self.node.GetNumberOfNodeReferenceRoles()
         return [self.node.GetNthNodeReferenceRole(index) for index in range(count)]

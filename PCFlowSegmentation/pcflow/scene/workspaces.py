@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import slicer
@@ -62,6 +62,9 @@ class Workspace:
         self._observations.add(scene, scene.EndCloseEvent, self._after_close, first=True)
         self._observations.add(scene, scene.NodeAddedEvent, self._hold_imported_browser, first=True)
         self._observations.add(scene, scene.EndImportEvent, self._after_import)
+        # A scene that was just read has its folders filled in late, and needs its nodes for it.
+        fill_folders = partial(slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy, scene)
+        self._observations.add(scene, scene.EndBatchProcessEvent, fill_folders, first=True)
         for event in (scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
             self._observations.add(scene, event, self._synchronise)
         self._synchronise()
@@ -228,15 +231,16 @@ class Workspace:
                 browser.EndModify(was_held)
             for record in reversed(SceneRecord.in_scene()):  # the newcomers give way
                 for node in record.nodes():
-                    name_apart(node, node.GetName())
+                    if not node.IsA("vtkMRMLPlotSeriesNode"):  # its name is its legend
+                        name_apart(node, node.GetName())
+                if slicer.mrmlScene.IsBatchProcessing() and record.node not in self._watched:
+                    record.drop_items()
 
     def _synchronise(self) -> None:
         """Follow a change that we did not make: nodes deleted, images altered, a scene read."""
         if self._depth or slicer.mrmlScene.IsBatchProcessing():
             return
         with self.changing():
-            # A scene that was just read has its folders filled in late, and needs its nodes for it.
-            slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(slicer.mrmlScene)
             for flow_scan in self.scans:
                 self._check(flow_scan)
             self.problems = {node: why for node, why in self.problems.items() if node.GetScene()}
