@@ -12,7 +12,7 @@ REGIONS = {"chest": chest.REGION}
 SITES = {name: site for region in REGIONS.values() for name, site in region.sites.items()}
 SUMS = {flow: names for region in REGIONS.values() for flow, names in region.sums.items()}
 # Like the sites' own, each stands out on grey images, on the velocity map and on white paper.
-SPARE_COLOURS = ("#b5835a", "#5c9dff", "#f08cb4", "#00a389", "#cdb400", "#8497b0")
+SPARE_COLOURS = ("#d9812f", "#5c9dff", "#f08cb4", "#00a389", "#cdb400", "#7fc41c")
 
 
 def neutral_name(number: int) -> str:
