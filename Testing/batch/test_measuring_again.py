@@ -205,3 +205,12 @@ def test_the_shape_model_stays_on_record(images, tmp_path, capsys):
     fingerprint = pcflow.ShapeModel.load(model).fingerprint
     assert read_results(tmp_path)["settings"]["shape_model"] == fingerprint
     assert "was saved as" not in capsys.readouterr().out
+
+
+def test_an_option_that_is_newer_than_the_files_has_its_default(images, tmp_path, capsys):
+    saved = analyze(images, tmp_path, *SEED)
+    record = read_results(tmp_path)
+    del record["settings"]["path_ends"], record["scans"][0]["settings"]["unwrap"]
+    (tmp_path / "results.json").write_text(json.dumps(record))
+    assert analyze(images, tmp_path, "--contours", tmp_path) == saved
+    assert "was saved as" not in capsys.readouterr().out

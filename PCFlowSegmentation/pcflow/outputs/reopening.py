@@ -30,13 +30,13 @@ def with_results(saved: SavedStudy, record: Record) -> SavedStudy:
             _with_contours(other, one) if (other := measured.made_on(one.scan)) else one
             for one in saved.scans
         ]
-        inputs = {name: record["settings"][name] for name in options_of(StudyInputs)}
+        inputs = {n: v for n, v in record["settings"].items() if n in options_of(StudyInputs)}
         failures = [
             f"{one['description'] or 'A scan'} gave no result, and is not opened: {one['reason']}"
             for one in record["failed_scans"]
         ]
         return saved if scans == saved.scans else SavedStudy(scans, inputs, failures)
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise PCFlowError("results.json is damaged. Delete it, and save again.") from error
 
 

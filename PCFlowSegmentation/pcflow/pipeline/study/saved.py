@@ -148,8 +148,11 @@ def _differences(owner: type, ours: Json | None, theirs: Json | None) -> dict[st
     """For each option that differs, its flag, our value and theirs. An unknown side has none."""
     if ours is None or theirs is None:
         return {}
-    flags = {name: option.flag for name, option in options_of(owner).items()}
-    both = {n: (flags[n], _in_words(ours.get(n)), _in_words(theirs.get(n))) for n in flags}
+    usual = vars(owner())  # for an option that is newer than the file
+    both = {
+        name: (option.flag, *(_in_words((usual | side)[name]) for side in (ours, theirs)))
+        for name, option in options_of(owner).items()
+    }
     return {name: words for name, words in both.items() if words[1] != words[2]}
 
 
