@@ -18,6 +18,7 @@ from pcflow.outputs.comparison.cases import find_cases
 from pcflow.outputs.filter_files import save_filtering
 from pcflow.outputs.writing import WORK_NAME, settle
 from pcflow.pipeline.filtering import FilterSettings, filter_vessel
+from pcflow.reading.volumes import utf8_file_names
 from Testing.batch.studies import CENTRE, write_study
 from Testing.kills import killed_copies, write_in
 from Testing.locks import locked
@@ -64,7 +65,8 @@ def test_a_users_files_stay_even_under_the_names_of_ours(tmp_path):
     save(two_vessels(), tmp_path, masks="nifti", report=False)
     masks = tmp_path / "masks"
     shutil.copy(masks / "AAo.nii.gz", masks / "AAo before.nii.gz")
-    sitk.WriteImage(sitk.ReadImage(masks / "AAo.nii.gz"), masks / "AAo.nii.gz")
+    with utf8_file_names():
+        sitk.WriteImage(sitk.ReadImage(masks / "AAo.nii.gz"), masks / "AAo.nii.gz")
     # As nibabel saves it.
     image = gzip.decompress((masks / "DAo.nii.gz").read_bytes())
     with gzip.GzipFile("", "wb", 1, stream := (masks / "DAo.nii.gz").open("wb"), 0) as packed:
