@@ -78,7 +78,8 @@ def check_a_loaded_scene_brings_its_own_curves(folder):
         _assert_maps_on_show()
         record, hierarchy = workspace().current.record, slicer.mrmlScene.GetSubjectHierarchyNode()
         hierarchy.GetItemChildren(hierarchy.GetSceneItemID(), top := [])
-        assert not any(record.owns(hierarchy.GetItemDataNode(item)) for item in top), options
+        strays = filter(record.owns, map(hierarchy.GetItemDataNode, top))
+        assert {node.GetClassName() for node in strays} <= {"vtkMRMLSegmentationNode"}, options
 
 
 def check_a_vector_volume_from_a_file(folder):

@@ -97,10 +97,12 @@ class SceneRecord:
     def drop_items(self) -> None:
         """In a scene that replaces another, Slicer lists each node before it reads their folders.
 
-        Every node would then stand twice in the Data module.
+        Every node would then stand twice in the Data module. A segmentation has to: its segments
+        would go with its item.
         """
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        for item in filter(None, map(hierarchy.GetItemByDataNode, self.nodes())):
+        nodes = [node for node in self.nodes() if not node.IsA("vtkMRMLSegmentationNode")]
+        for item in filter(None, map(hierarchy.GetItemByDataNode, nodes)):
             hierarchy.RemoveItem(item, False, False)
 
     def roles(self) -> list[str]:
