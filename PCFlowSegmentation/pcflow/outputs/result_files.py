@@ -33,7 +33,7 @@ CONVENTIONS = {
 def results_record(analysis: Result | Study) -> Record:
     """What results.json holds, as plain Python. It never has the patient's name or birth date."""
     study = as_study(analysis)
-    identity = study.identity
+    identity, saved = study.identity, SavedStudy.of(study.results, study.inputs)
     return {
         "format": "pcflow-results",
         "format_version": FORMAT_VERSION,
@@ -51,9 +51,9 @@ def results_record(analysis: Result | Study) -> Record:
             asdict(warning) | {"code": warning.code.value, "frames": [*map(int, warning.frames)]}
             for warning in study.warnings
         ],
-        "scans": list(map(_scan_record, study.results, study.scan_labels)),
+        "scans": list(map(_scan_record, study.results, study.scan_labels, saved.scans)),
         "failed_scans": [asdict(failure) for failure in study.failures],
-        "settings": SavedStudy.of(study.results, study.inputs).shared_settings,
+        "settings": saved.shared_settings,
         "conventions": CONVENTIONS,
         "versions": {
             "pcflow": __version__,
@@ -104,8 +104,8 @@ def _vessel_record(vessel: Vessel, study: Study) -> Record:
     }
 
 
-def _scan_record(result: Result, label: str) -> Record:
-    scan, offset, saved = result.scan, result.offset, SavedContours.of_result(result)
+def _scan_record(result: Result, label: str, saved: SavedContours) -> Record:
+    scan, offset = result.scan, result.offset
     return {
         "label": label,
         "description": saved_description(scan.identity),

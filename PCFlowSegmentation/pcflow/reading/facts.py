@@ -82,11 +82,11 @@ class Facts:
 
     def overruling(self, name: str, recorded: Any) -> tuple[QualityWarning, ...]:
         """A warning, if the fact was stated against what the files record."""
-        stated, (_, _, unit, label) = getattr(self, name), FACTS[name]
+        stated, subject, unit = getattr(self, name), FACTS[name].subject, FACTS[name].unit
         if stated is None or recorded is None or np.allclose(stated, recorded, rtol=0.01):
             return ()
         new, old = (" x ".join(f"{n:g}" for n in np.ravel(v)) for v in (stated, recorded))
-        what = f"{label.split(',')[0].replace('the', 'The stated')} of {new} {unit}"
+        what = f"{subject.replace('the', 'The stated')} of {new} {unit}"
         message = f"{what} replaced the {old} {unit} in the files: check that it should."
         return (QualityWarning(WarningCode.UNCONFIRMED_SCALE, message),)
 

@@ -36,7 +36,7 @@ class Request:
     flip, no_flip
         Saved flips hold unless they are in `no_flip`.
     contour_files, saved
-        `pcflow.outputs.with_saved` reads the one into the other.
+        `pcflow.outputs.reopening.with_saved` reads the one into the other.
     options
         What the user stated, by the names of `OPTIONS`. The rest is as saved, or else the default.
     is_for_cohort
